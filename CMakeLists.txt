@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.18)
+project(keel VERSION 0.1.0 LANGUAGES C)
+
+option(KEEL_WERROR "Treat warnings as errors" OFF)
+option(KEEL_SANITIZE "Build with ASan and UBSan" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+# No NDEBUG: a failed assertion is better than wrong machine code on a card.
+set(CMAKE_C_FLAGS_RELEASE -O2)
+
+# The CPU device and the simulator must round exactly where they are told to.
+add_compile_options(-Wall -Wextra -Wshadow -Wmissing-prototypes -ffp-contract=off)
+add_compile_definitions(_GNU_SOURCE KEEL_VERSION="${PROJECT_VERSION}")
+if(KEEL_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(KEEL_SANITIZE)
+  add_compile_options(-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Threads REQUIRED)
+include_directories(include src)
+
+function(glob_sources variable)
+  list(TRANSFORM ARGN APPEND /*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+glob_sources(library_sources src/base src/ir src/isa src/hw src/front src/opt src/back src/driver
+             src/runtime src/sim)
+add_library(keel_static STATIC ${library_sources})
+target_link_libraries(keel_static PUBLIC m Threads::Threads)
+
+add_subdirectory(tests)

@@ -1,0 +1,362 @@
+/* keel: GPU compute with no vendor stack.
+ *
+ * A first program opens a device, compiles a module, makes a kernel and some buffers, and calls
+ * keel_run; see examples/saxpy.c. Lists, queues and fences are for work that overlaps or repeats.
+ *
+ * These rules hold for every call:
+ * - Any thread may call. A list takes commands from one thread at a time.
+ * - On failure, `*out` is NULL, nothing stays allocated, and `err`, unless NULL, says why.
+ * - Objects are reference-counted. Release them in any order, even while work that uses them runs.
+ *   Releasing NULL does nothing.
+ * - A struct that starts with `struct_size` may grow. Set that field to its sizeof, as KEEL_INIT
+ *   does; zero is the default of every other field, and NULL stands for all defaults. */
+#ifndef KEEL_KEEL_H
+#define KEEL_KEEL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define KEEL_API __attribute__((visibility("default")))
+
+/* A size-tagged struct in C: KEEL_INIT(keel_launch, .kernel = kernel, .groups = {64}). */
+#define KEEL_INIT(type, ...) ((type){.struct_size = sizeof(type), __VA_ARGS__})
+
+typedef struct keel_device keel_device;
+typedef struct keel_module keel_module;
+typedef struct keel_kernel keel_kernel;
+typedef struct keel_buffer keel_buffer;
+typedef struct keel_list keel_list;
+typedef struct keel_queue keel_queue;
+typedef struct keel_fence keel_fence;
+
+/* Such as "0.1.0". */
+KEEL_API const char *keel_version(void);
+
+/* ---- Errors ---- */
+
+typedef enum keel_status {
+    KEEL_OK = 0,
+    KEEL_BAD_INPUT = 1,    /* A source, container, binding or size is wrong. */
+    KEEL_BAD_CALL = 2,     /* An argument is wrong in itself, such as a NULL or an unknown name. */
+    KEEL_UNSUPPORTED = 3,  /* The input is valid, but keel or the target lacks a feature. */
+    KEEL_NO_DEVICE = 4,    /* The device is missing or cannot be opened. */
+    KEEL_NO_MEMORY = 5,    /* On the host or on the device. */
+    KEEL_DEVICE_ERROR = 6, /* The system refused a call. The device still works. */
+    KEEL_DEVICE_LOST = 7,  /* A kernel faulted or the card went away. A lost device stays lost. */
+    KEEL_TIMEOUT = 8,      /* A wait reached its deadline. The work may still finish. */
+} keel_status;
+
+typedef struct keel_error {
+    keel_status status;
+    char message[2044]; /* The stage, the cause and any remedy. It may span lines. */
+} keel_error;
+
+/* ---- Devices ---- */
+
+typedef struct keel_device_info {
+    size_t struct_size;
+    char id[32];          /* What keel_device_open takes, such as "nv:0". */
+    char name[96];        /* Such as "NVIDIA H100 80GB HBM3". */
+    char target[16];      /* What code for it is compiled to, such as "sm_90". */
+    char driver[64];      /* The kernel module and its version. */
+    char pci_address[16]; /* Such as "0000:65:00.0"; empty where there is none. */
+    char uuid[48];        /* As nvidia-smi spells it; empty where there is none. */
+    uint64_t memory_bytes;
+    uint32_t processors; /* Multiprocessors, or host threads. */
+    uint32_t subgroup_size;
+    uint32_t max_group_threads;
+    uint32_t max_shared_bytes;
+    uint32_t max_groups[3];
+    const char *problem; /* Why it cannot be opened, or NULL. Valid only during a visit. */
+} keel_device_info;
+
+/* Calls `visit` for each device of this machine, cards that cannot be opened included. */
+KEEL_API keel_status keel_device_each(void (*visit)(void *context, const keel_device_info *info),
+                                      void *context, keel_error *err);
+
+typedef struct keel_device_options {
+    size_t struct_size;
+    /* Bounds each wait inside keel_run, keel_buffer_read and keel_buffer_write. 0 is no bound. */
+    uint64_t timeout_ns;
+} keel_device_options;
+
+/* `id` is "auto" (or NULL), "gpu", "cpu", "nv:N", "sim:sm_90", a PCI address or a UUID. */
+KEEL_API keel_status keel_device_open(const char *id, const keel_device_options *options,
+                                      keel_device **out, keel_error *err);
+KEEL_API void keel_device_describe(const keel_device *device, keel_device_info *info);
+KEEL_API void keel_device_release(keel_device *device);
+
+/* ---- Modules: programs, compiled with no device ---- */
+
+typedef struct keel_source {
+    const char *name; /* For messages; its ending names the language, else the content does. */
+    const void *data;
+    size_t size;
+} keel_source;
+
+/* Sets a WGSL override by its name or its decimal ID. `value` is spelled as in C: "64", "0.5". */
+typedef struct keel_constant {
+    const char *name;
+    const char *value;
+} keel_constant;
+
+typedef struct keel_compile_options {
+    size_t struct_size;
+    const keel_source *helpers; /* More WGSL files, which share the main file's scope. */
+    size_t helper_count;
+    const keel_constant *constants;
+    size_t constant_count;
+    bool unchecked; /* Drops the bounds checks. */
+} keel_compile_options;
+
+/* Reads WGSL, IR text or a kernel container. Keeps no pointer into its arguments. */
+KEEL_API keel_status keel_module_compile(const keel_source *source,
+                                         const keel_compile_options *options, keel_module **out,
+                                         keel_error *err);
+KEEL_API void keel_module_release(keel_module *module);
+
+typedef enum keel_format {
+    KEEL_FORMAT_CONTAINER = 0, /* What keel_module_compile reads back. Takes several targets. */
+    KEEL_FORMAT_IR = 1,        /* IR text, optimised for the target if one is given. */
+    KEEL_FORMAT_ASM = 2,
+    KEEL_FORMAT_CUBIN = 3,
+} keel_format;
+
+typedef struct keel_emit_options {
+    size_t struct_size;
+    keel_format format;
+    const char *const *targets; /* Such as "sm_90" or "cpu". */
+    size_t target_count;
+    const char *entry; /* NULL for every entry point. */
+} keel_emit_options;
+
+/* The caller passes `*data` to free(). A zero byte follows its `*size` bytes. */
+KEEL_API keel_status keel_module_emit(keel_module *module, const keel_emit_options *options,
+                                      void **data, size_t *size, keel_error *err);
+
+/* ---- Reflection. The module owns what these return; their structs grow only at the end. ---- */
+
+typedef enum keel_scalar {
+    KEEL_SCALAR_NONE = 0, /* Untyped bytes. */
+    KEEL_I8,
+    KEEL_U8,
+    KEEL_I16,
+    KEEL_U16,
+    KEEL_I32,
+    KEEL_U32,
+    KEEL_I64,
+    KEEL_U64,
+    KEEL_F16,
+    KEEL_F32,
+    KEEL_F64,
+} keel_scalar;
+
+typedef enum keel_type_kind {
+    KEEL_TYPE_SCALAR = 0, /* Atomics too. */
+    KEEL_TYPE_VECTOR,
+    KEEL_TYPE_MATRIX, /* Its elements are its columns. */
+    KEEL_TYPE_ARRAY,
+    KEEL_TYPE_STRUCT,
+} keel_type_kind;
+
+typedef struct keel_type keel_type;
+
+typedef struct keel_field {
+    const char *name;
+    uint64_t offset_bytes;
+    const keel_type *type;
+} keel_field;
+
+struct keel_type {
+    keel_type_kind kind;
+    keel_scalar scalar;
+    const char *name;         /* As the source spells it, such as "array<vec3<f32>>". */
+    uint64_t size_bytes;      /* With padding. A runtime-sized array counts as empty. */
+    uint64_t count;           /* Elements or fields; 0 for a runtime-sized array. */
+    uint64_t stride_bytes;    /* From one element to the next. */
+    const keel_type *element; /* Of a vector, matrix or array. */
+    const keel_field *fields; /* Of a struct. */
+};
+
+typedef enum keel_parameter_kind {
+    KEEL_PARAMETER_STORAGE = 0,
+    KEEL_PARAMETER_UNIFORM,
+    KEEL_PARAMETER_BYTES, /* Lies in keel_launch.bytes, as a push constant does. */
+} keel_parameter_kind;
+
+typedef struct keel_parameter {
+    const char *name;
+    const keel_type *type;
+    keel_parameter_kind kind;
+    bool writable;
+    uint32_t group, binding; /* Of a buffer. */
+    uint32_t offset_bytes;   /* Within keel_launch.bytes. */
+    uint64_t min_bytes;      /* The least that a launch may bind. */
+} keel_parameter;
+
+typedef struct keel_entry {
+    const char *name;
+    uint32_t group_size[3];                  /* Zeros where the launch chooses. */
+    const keel_parameter *const *parameters; /* Those that this entry point uses. */
+    size_t parameter_count;
+    uint32_t byte_count; /* What keel_launch.bytes must hold. */
+} keel_entry;
+
+/* Each returns NULL past the last one. */
+KEEL_API const keel_entry *keel_module_entry(const keel_module *module, size_t index);
+KEEL_API const keel_parameter *keel_module_parameter(const keel_module *module, size_t index);
+
+/* `name` may be NULL if there is just one entry point. */
+KEEL_API keel_status keel_module_find_entry(const keel_module *module, const char *name,
+                                            const keel_entry **out, keel_error *err);
+
+/* What an entry point costs on a target. Counts are of instructions in the code, not executed. */
+typedef struct keel_statistics {
+    size_t struct_size;
+    uint32_t instructions, code_bytes;
+    uint32_t registers;
+    uint32_t spill_stores, spill_loads;
+    uint32_t local_bytes;                /* Per thread. */
+    uint32_t shared_bytes;               /* Per workgroup. */
+    uint32_t resident_warps, max_warps;  /* Per multiprocessor; zeros on the CPU. */
+    uint64_t flops_f32, flops_f64;       /* Per thread; a fused multiply-add is two. */
+    uint64_t loaded_bytes, stored_bytes; /* Per thread, in buffers. */
+} keel_statistics;
+
+KEEL_API keel_status keel_module_statistics(keel_module *module, const char *entry,
+                                            const char *target, keel_statistics *statistics,
+                                            keel_error *err);
+
+/* ---- Kernels: an entry point, loaded on a device ---- */
+
+/* Compiles for the device unless the module has its code already. `entry` is as above. */
+KEEL_API keel_status keel_kernel_create(keel_device *device, keel_module *module, const char *entry,
+                                        keel_kernel **out, keel_error *err);
+KEEL_API void keel_kernel_release(keel_kernel *kernel);
+
+/* ---- Buffers ---- */
+
+typedef enum keel_memory {
+    KEEL_MEMORY_DEVICE = 0, /* Quickest for kernels. It has no mapping. */
+    KEEL_MEMORY_HOST = 1,   /* Pinned and mapped; kernels reach it over the bus. */
+} keel_memory;
+
+typedef struct keel_buffer_options {
+    size_t struct_size;
+    keel_memory memory;
+    const void *data; /* The first contents. Without it they are undefined. */
+    void *import;     /* The caller's own memory to use in place. It must outlive the buffer. */
+} keel_buffer_options;
+
+KEEL_API keel_status keel_buffer_create(keel_device *device, uint64_t size_bytes,
+                                        const keel_buffer_options *options, keel_buffer **out,
+                                        keel_error *err);
+KEEL_API void keel_buffer_release(keel_buffer *buffer);
+KEEL_API uint64_t keel_buffer_size(const keel_buffer *buffer);
+KEEL_API uint64_t keel_buffer_address(const keel_buffer *buffer); /* As kernels see it. */
+KEEL_API void *keel_buffer_mapping(const keel_buffer *buffer);    /* NULL for device memory. */
+
+/* Both return when the copy is done. Neither waits for submitted lists: wait on a fence first. */
+KEEL_API keel_status keel_buffer_write(keel_buffer *buffer, uint64_t offset_bytes, const void *data,
+                                       uint64_t size_bytes, keel_error *err);
+KEEL_API keel_status keel_buffer_read(keel_buffer *buffer, uint64_t offset_bytes, void *data,
+                                      uint64_t size_bytes, keel_error *err);
+
+/* ---- Launches ---- */
+
+typedef struct keel_binding {
+    const char *name; /* The name in the source; if NULL, `group` and `binding` choose. */
+    keel_buffer *buffer;
+    uint64_t offset_bytes; /* A multiple of 16. */
+    uint64_t size_bytes;   /* 0 for the rest of the buffer. */
+    uint32_t group, binding;
+} keel_binding;
+
+typedef struct keel_launch {
+    size_t struct_size;
+    keel_kernel *kernel;
+    const keel_binding *bindings; /* Those that only other entry points use are ignored. */
+    size_t binding_count;
+    const void *bytes; /* Push constants. */
+    size_t byte_count;
+    /* One of `groups`, `threads` and `indirect` gives the size. A y or z of 0 means 1. */
+    uint32_t groups[3];
+    uint32_t threads[3];   /* Rounded up to whole groups. */
+    keel_buffer *indirect; /* Three u32 group counts, read when the launch runs. */
+    uint64_t indirect_offset_bytes;
+    uint32_t group_size[3]; /* Only for an entry point that does not fix its own. */
+    uint32_t shared_bytes;  /* Dynamic workgroup memory. */
+} keel_launch;
+
+/* Runs one launch and waits for it. */
+KEEL_API keel_status keel_run(const keel_launch *launch, keel_error *err);
+
+/* ---- Lists: recorded once, submitted many times ---- */
+
+typedef struct keel_list_options {
+    size_t struct_size;
+    /* By default keel orders commands that conflict. With this, only keel_list_barrier does. */
+    bool explicit_barriers;
+} keel_list_options;
+
+/* A list takes commands until its first submit. It keeps what they use alive. */
+KEEL_API keel_status keel_list_create(keel_device *device, const keel_list_options *options,
+                                      keel_list **out, keel_error *err);
+KEEL_API keel_status keel_list_launch(keel_list *list, const keel_launch *launch, keel_error *err);
+KEEL_API keel_status keel_list_copy(keel_list *list, keel_buffer *to, uint64_t to_offset_bytes,
+                                    keel_buffer *from, uint64_t from_offset_bytes,
+                                    uint64_t size_bytes, keel_error *err);
+/* The offset and the size are multiples of 4. */
+KEEL_API keel_status keel_list_fill(keel_list *list, keel_buffer *buffer, uint64_t offset_bytes,
+                                    uint64_t size_bytes, uint32_t word, keel_error *err);
+KEEL_API keel_status keel_list_barrier(keel_list *list, keel_error *err);
+KEEL_API void keel_list_release(keel_list *list);
+
+/* ---- Timeline fences: a 64-bit value that only grows ---- */
+
+typedef struct keel_point {
+    keel_fence *fence;
+    uint64_t value;
+} keel_point;
+
+typedef enum keel_wait_mode { KEEL_WAIT_ALL = 0, KEEL_WAIT_ANY = 1 } keel_wait_mode;
+
+#define KEEL_FOREVER UINT64_MAX
+
+KEEL_API keel_status keel_fence_create(keel_device *device, uint64_t value, keel_fence **out,
+                                       keel_error *err);
+KEEL_API uint64_t keel_fence_value(const keel_fence *fence);
+/* Refuses a value that does not grow. */
+KEEL_API keel_status keel_fence_signal(keel_fence *fence, uint64_t value, keel_error *err);
+/* Waits until the fences, all of one device, reach their values. A timeout of 0 only looks. */
+KEEL_API keel_status keel_fence_wait(const keel_point *points, size_t count, keel_wait_mode mode,
+                                     uint64_t timeout_ns, keel_error *err);
+KEEL_API void keel_fence_release(keel_fence *fence);
+
+/* ---- Queues: each runs its submits in order, beside other queues ---- */
+
+typedef struct keel_submit {
+    size_t struct_size;
+    const keel_point *waits; /* A wait may be submitted before its signal. */
+    size_t wait_count;
+    keel_list *const *lists;
+    size_t list_count;
+    const keel_point *signals; /* A value that does not grow is refused. */
+    size_t signal_count;
+} keel_submit;
+
+KEEL_API keel_status keel_queue_create(keel_device *device, keel_queue **out, keel_error *err);
+KEEL_API keel_status keel_queue_submit(keel_queue *queue, const keel_submit *submit,
+                                       keel_error *err);
+KEEL_API void keel_queue_release(keel_queue *queue);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,33 @@
+/* One entry point, compiled for one target: all that a driver needs, and no IR.
+ *
+ * Every target reads its arguments from one parameter block. It starts with the launch's own bytes
+ * (push constants); from the next multiple of 16 comes one kernel_buffer for each buffer that the
+ * entry point uses, in the order of ir_entry.buffers. */
+#pragma once
+
+#include "base/util.h"
+
+typedef struct kernel_buffer {
+    uint64_t address;
+    uint32_t length; /* The elements of its runtime-sized array that fit whole, at most 2^32 - 1. */
+    uint32_t unused;
+} kernel_buffer;
+
+enum { KERNEL_MAX_PARAMETER_BYTES = 4096 };
+
+static inline uint32_t kernel_buffer_offset(uint32_t launch_bytes, uint32_t slot) {
+    return (uint32_t)(align_up(launch_bytes, 16) + slot * sizeof(kernel_buffer));
+}
+
+typedef struct kernel_code {
+    const char *name;
+    const uint8_t *code; /* Holds no absolute address, so it runs wherever it is put. */
+    uint32_t code_bytes;
+    uint32_t group_size[3];   /* Zeros where the launch chooses. */
+    uint32_t parameter_bytes; /* The whole block. */
+    uint32_t registers;       /* Per thread, as the hardware is told. */
+    uint32_t barriers;
+    uint32_t shared_bytes; /* Static ones, without any that the target's ABI reserves. */
+    uint32_t local_bytes;  /* The stack of one thread. */
+    uint32_t instructions, spill_stores, spill_loads;
+} kernel_code;

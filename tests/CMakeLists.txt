@@ -1,0 +1,19 @@
+find_library(CMOCKA cmocka)
+if(NOT CMOCKA)
+  message(STATUS "Leaving out the tests: install libcmocka-dev")
+  return()
+endif()
+
+include_directories(.)
+add_compile_definitions(SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}")
+
+glob_sources(support_sources support)
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC keel_static ${CMOCKA})
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+endforeach()

@@ -1,0 +1,32 @@
+/* What every test includes. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "base/arena.h"
+
+#define TEST(name) static void name(__attribute__((unused)) void **state)
+
+/* Fails with the error's message unless the call, which reports to `err`, succeeds. */
+#define assert_ok(call, err)                                                                       \
+    do {                                                                                           \
+        if ((call) != KEEL_OK)                                                                     \
+            fail_msg("%s", (err).message);                                                         \
+    } while (0)
+
+#define assert_contains(string, part)                                                              \
+    do {                                                                                           \
+        if (!strstr(string, part))                                                                 \
+            fail_msg("expected \"%s\" in:\n%s", part, string);                                     \
+    } while (0)
+
+/* SplitMix64, so that a seed gives the same test everywhere. */
+uint64_t test_random(uint64_t *seed);
+
+/* A whole file with a zero byte after it. The caller frees it; `size_bytes` may be NULL. */
+char *test_read_file(const char *path, size_t *size_bytes);
