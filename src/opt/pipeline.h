@@ -1,0 +1,27 @@
+/* From a front end's IR to what a back end selects instructions from. */
+#pragma once
+
+#include "base/debug.h"
+#include "ir/ir.h"
+
+typedef struct opt_target {
+    uint32_t shared_base; /* The address of the first shared variable. */
+    /* Whether the back end takes this math function, integer division, reduction, scan or operation
+     * on 8- or 16-bit values as it is. The others are rewritten in simpler operations. */
+    bool (*is_native)(const ir_instr *instr);
+    uint32_t unroll_instrs; /* How large a loop may grow by unrolling. */
+} opt_target;
+
+typedef struct opt_options {
+    bool unchecked;
+    debug_flags debug;
+} opt_options;
+
+/* Leaves the module with this entry point and the functions that it still calls. Afterwards:
+ * - No reference, variable, bounds operation or array_length remains, and no bool is in memory.
+ * - The base of an access is a raw address and its offset a constant that fits 24 signed bits. The
+ *   address is aligned to the whole access, of at most 16 bytes, unless that is one value.
+ * - Shared variables that start at zero have been given their zeros.
+ * - Multiplies and adds that may contract have become ffma. */
+void opt_run_pipeline(ir_module *module, ir_entry *entry, const opt_target *target,
+                      const opt_options *options);
