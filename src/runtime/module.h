@@ -1,0 +1,22 @@
+/* What the rest of the runtime needs of a module. Any thread may call these. */
+#pragma once
+
+#include "back/kernel.h"
+#include "keel/keel.h"
+
+void module_retain(keel_module *module);
+
+/* Compiles `entry` for `target`, such as "sm_90" or "cpu", unless the module has that code already.
+ * The module owns the result. */
+keel_status module_code(keel_module *module, const keel_entry *entry, const char *target,
+                        const kernel_code **out, keel_error *err);
+
+typedef struct module_buffer {
+    const keel_parameter *parameter;
+    bool read, written;
+    uint64_t array_offset_bytes; /* Where its runtime-sized array starts. */
+    uint64_t array_stride_bytes; /* 0 if it has no such array. */
+} module_buffer;
+
+/* The buffers that the entry point uses, in the order of the parameter block. */
+const module_buffer *module_buffers(const keel_entry *entry, uint32_t *count);
