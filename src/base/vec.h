@@ -23,7 +23,7 @@
 
 /* `item` points to each item in turn. The body must not push to this array. */
 #define vec_each(item, vec)                                                                        \
-    for (__typeof__((vec)->items) item = (vec)->items;                                             \
+    for (__typeof__(*(vec)->items) *item = (vec)->items;                                           \
          (vec)->count && (item) < (vec)->items + (vec)->count; (item)++)
 
 void *vec_grow(arena *mem, const void *items, uint32_t *capacity, size_t item_bytes);

@@ -1,0 +1,151 @@
+/* Gives each bundle the lowest registers that are free for its whole life: fixed bundles first,
+ * then the widest, which are the hardest to fit, and among equals the earliest. */
+#include "back/machine/allocate.h"
+
+#include <stdlib.h>
+
+/* For how many positions after an instruction that reads late its sources are best left alone. */
+enum { LATE_READ_POSITIONS = 48 };
+
+/* One bit for each position. */
+typedef uint64_t *timeline;
+
+typedef struct item {
+    mir_bundle *bundle;
+    uint32_t start, order;
+} item;
+
+typedef struct register_state {
+    timeline busy;
+    timeline cooling; /* Free, but an instruction may not have read it yet. */
+} register_state;
+
+typedef struct assigner {
+    mir_allocation *a;
+    const mir_file *file;
+    timeline late_reads;
+    VEC(register_state) registers;
+} assigner;
+
+static timeline new_timeline(mir_allocation *a) {
+    return NEW_ARRAY(a->scratch, uint64_t, (a->live.end + LATE_READ_POSITIONS) / 64 + 1);
+}
+
+static uint64_t word_mask(mir_range range, uint32_t word) {
+    uint32_t base = word * 64;
+    return low_mask(range.end - base) & ~low_mask(MAX(range.start, base) - base);
+}
+
+static bool any_set(const uint64_t *line, mir_range range) {
+    for (uint32_t word = range.start / 64; word * 64 < range.end; word++)
+        if (line[word] & word_mask(range, word))
+            return true;
+    return false;
+}
+
+static void set_all(timeline line, mir_range range) {
+    for (uint32_t word = range.start / 64; word * 64 < range.end; word++)
+        line[word] |= word_mask(range, word);
+}
+
+static bool fits(const assigner *s, const mir_bundle *bundle, uint32_t base, bool avoid_cooling) {
+    for (uint32_t i = 0, reg = base; i < bundle->size; i++, reg++) {
+        if (!bundle->webs[i])
+            continue;
+        if (reg >= s->file->count || (reg < 64 && s->file->reserved >> reg & 1))
+            return false;
+        if (reg >= s->registers.count)
+            continue;
+        const register_state *state = &s->registers.items[reg];
+        vec_each (range, &bundle->webs[i]->ranges)
+            if (any_set(state->busy, *range) ||
+                (avoid_cooling &&
+                 any_set(state->cooling, (mir_range){range->start, range->start + 1})))
+                return false;
+    }
+    return true;
+}
+
+static void occupy(assigner *s, const mir_bundle *bundle) {
+    for (uint32_t i = 0; i < bundle->size; i++) {
+        if (!bundle->webs[i])
+            continue;
+        while (s->registers.count <= bundle->reg + i)
+            vec_push(s->a->scratch, &s->registers,
+                     (register_state){new_timeline(s->a), new_timeline(s->a)});
+        register_state *state = &s->registers.items[bundle->reg + i];
+        vec_each (range, &bundle->webs[i]->ranges) {
+            set_all(state->busy, *range);
+            if (any_set(s->late_reads, (mir_range){range->end - 1, range->end}))
+                set_all(state->cooling,
+                        (mir_range){range->end + 1, range->end + LATE_READ_POSITIONS});
+        }
+    }
+}
+
+static bool place_below(assigner *s, mir_bundle *bundle, uint32_t end, bool avoid_cooling) {
+    uint32_t step = MIN(bundle->size, s->file->max_align);
+    for (uint32_t base = 0; base + step <= align_up(end, avoid_cooling ? 1 : step); base += step)
+        if (fits(s, bundle, base, avoid_cooling)) {
+            bundle->reg = base;
+            return true;
+        }
+    return false;
+}
+
+/* Places them all, and gives how many registers that took, or UINT32_MAX. Below `roomy_count` it
+ * spends registers to avoid waits. */
+static uint32_t place_all(assigner *s, const item *items, uint32_t count, uint32_t roomy_count) {
+    s->registers.count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        mir_bundle *bundle = items[i].bundle;
+        bool placed = bundle->fixed ? fits(s, bundle, bundle->reg, false)
+                                    : place_below(s, bundle, roomy_count, true) ||
+                                          place_below(s, bundle, s->file->count, false);
+        if (!placed)
+            return UINT32_MAX;
+        occupy(s, bundle);
+    }
+    return s->registers.count;
+}
+
+static int hardest_first(const void *left, const void *right) {
+    const item *x = left, *y = right;
+    if (x->bundle->fixed != y->bundle->fixed)
+        return y->bundle->fixed - x->bundle->fixed;
+    if (x->bundle->size != y->bundle->size)
+        return y->bundle->size - x->bundle->size;
+    return x->start != y->start ? (int)(x->start - y->start) : (int)(x->order - y->order);
+}
+
+static uint32_t start_of(const mir_bundle *bundle) {
+    uint32_t start = UINT32_MAX;
+    for (unsigned i = 0; i < bundle->size; i++)
+        if (bundle->webs[i] && bundle->webs[i]->ranges.count)
+            start = MIN(start, bundle->webs[i]->ranges.items[0].start);
+    return start;
+}
+
+bool mir_assign(mir_allocation *a, unsigned file) {
+    VEC(item) items = {0};
+    for (mir_value value = 1; value < a->func->values.count; value++) {
+        mir_bundle *bundle = mir_web_of(a, value)->bundle;
+        if (bundle->file == file && !bundle->listed && start_of(bundle) != UINT32_MAX) {
+            bundle->listed = true;
+            vec_push(a->scratch, &items, (item){bundle, start_of(bundle), value});
+        }
+    }
+    if (!items.count)
+        return true;
+    qsort(items.items, items.count, sizeof(item), hardest_first);
+
+    assigner s = {.a = a, .file = &a->func->files[file], .late_reads = new_timeline(a)};
+    vec_each (block, &a->func->blocks)
+        mir_each_instr (instr, *block)
+            if (instr->flags & MIR_READS_LATE)
+                set_all(s.late_reads, (mir_range){instr->position, instr->position + 1});
+
+    uint32_t wanted = s.file->wanted_count;
+    return (wanted && place_all(&s, items.items, items.count, wanted) <= wanted) ||
+           place_all(&s, items.items, items.count, 0) != UINT32_MAX;
+}
