@@ -23,6 +23,12 @@ void ir_require(ir_func *func, ir_analysis wanted);
 /* After a change: forgets all other analyses. */
 void ir_keep(ir_func *func, ir_analysis kept);
 
+/* Which lanes run together, for a device that runs more than a subgroup at once. */
+typedef enum ir_span { IR_SPAN_SUBGROUP, IR_SPAN_WORKGROUP, IR_SPAN_LAUNCH } ir_span;
+
+/* IR_UNIFORMITY is this for a subgroup. Lanes that return or end count as gone, not as apart. */
+void ir_find_divergence(ir_func *func, ir_span span);
+
 /* A block dominates itself. */
 static inline bool ir_dominates(const ir_block *above, const ir_block *below) {
     return above->dom_enter <= below->dom_enter && below->dom_leave <= above->dom_leave;
@@ -31,3 +37,16 @@ static inline bool ir_dominates(const ir_block *above, const ir_block *below) {
 static inline bool ir_loop_contains(const ir_loop *loop, const ir_block *block) {
     return loop->header->index <= block->index && block->index <= loop->latch->index;
 }
+
+/* The loop with this header, or NULL. */
+static inline ir_loop *ir_loop_headed_by(const ir_block *block) {
+    return block->loop && block->loop->header == block ? block->loop : NULL;
+}
+
+/* Whether the value is made anew on each trip. */
+static inline bool ir_loop_defines(const ir_loop *loop, const ir_value *value) {
+    return value->kind == IR_VALUE_RESULT && ir_loop_contains(loop, value->instr->block);
+}
+
+/* The sources of a phi in a loop's header. */
+enum { IR_FROM_PREHEADER, IR_FROM_LATCH };

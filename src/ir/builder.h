@@ -19,10 +19,17 @@ ir_value *ir_const(ir_builder *b, ir_type type, uint64_t bits);
 ir_value *ir_const_u32(ir_builder *b, uint32_t value);
 ir_value *ir_const_bool(ir_builder *b, bool value);
 ir_value *ir_const_float(ir_builder *b, ir_type type, double value);
+uint64_t ir_float_to_bits(ir_type type, double value);
+double ir_float_from_bits(ir_type type, uint64_t bits);
 
 /* Any instruction. Result types follow the signature; a call's are left for the caller to set. */
 ir_instr *ir_emit(ir_builder *b, ir_op op, ir_type type, ir_value *const *src, uint32_t src_count,
                   uint32_t result_count);
+
+/* A copy of `model` with other sources, in this function. It has no edges. A source may be NULL
+ * until ir_set_src gives it. */
+ir_instr *ir_emit_like(ir_builder *b, const ir_instr *model, ir_value *const *src,
+                       uint32_t src_count, uint32_t result_count);
 
 /* T is the type of the first source that the signature calls T, or the only type that it allows. */
 ir_value *ir_op1(ir_builder *b, ir_op op, ir_value *x);
@@ -39,6 +46,7 @@ typedef struct ir_pointer {
     ir_access access;
 } ir_pointer;
 
+ir_pointer ir_pointer_of(const ir_instr *access);
 ir_instr *ir_load(ir_builder *b, ir_pointer from, ir_type type, uint32_t count);
 ir_instr *ir_store(ir_builder *b, ir_pointer to, ir_value *const *values, uint32_t count);
 ir_value *ir_atomic(ir_builder *b, ir_combiner combiner, ir_pointer at, ir_value *value);

@@ -4,8 +4,8 @@
  * structure, so there are no markers for a pass to keep in step:
  * - Every edge goes forward, but for one back edge for each loop.
  * - A loop is the run of blocks from its header to its latch, the source of the back edge. Loops
- *   nest, and are entered only by the header, from a preheader: the block just before it, which
- * ends in a jump. The header's predecessors are the preheader, then the latch.
+ *   nest, share no latch, and are entered only by the header, from a preheader: the block just
+ *   before it, which ends in a jump. The header's predecessors are the preheader, then the latch.
  * - A value is used only inside the loop that defines it, or by a phi on an edge out of that loop.
  * - Lanes run in block order: those that jump ahead wait there for the rest. So each block with
  *   several predecessors is the merge of one region, and reconvergence is maximal.
@@ -163,6 +163,12 @@ typedef struct ir_op_info {
 
 extern const ir_op_info IR_OPS[IR_OP_COUNT];
 
+/* The letter that the signature has for a source or a result, or 0 past the last. */
+char ir_src_letter(ir_op op, uint32_t index);
+char ir_result_letter(ir_op op, uint32_t index);
+/* The type that a letter stands for in this instruction, or void where it leaves a choice. */
+ir_type ir_letter_type(const ir_instr *instr, char letter);
+
 typedef enum ir_rounding { IR_TO_NEAREST, IR_TO_ZERO, IR_DOWN, IR_UP } ir_rounding;
 
 /* The arithmetic that stands in for f64. */
@@ -226,7 +232,7 @@ struct ir_instr {
     ir_float_mode mode;
     ir_access access;
     ir_location location;
-    uint32_t src_count, result_count;
+    uint32_t src_count, src_capacity, result_count;
     ir_value **src; /* Written only by ir_set_src. */
     ir_use *src_uses;
     ir_value *results;
@@ -263,6 +269,7 @@ struct ir_func {
     VEC(ir_var *) vars;
     ir_block *first, *last;
     uint32_t value_count;
+    uint32_t id;          /* Below the module's func_count. */
     uint32_t frame_bytes; /* Set by ir_lower_memory. */
 
     /* Filled by ir_require. */
@@ -297,7 +304,7 @@ struct ir_module {
     VEC(ir_var *) vars; /* Those that no function owns. */
     VEC(ir_func *) funcs;
     VEC(ir_entry *) entries;
-    uint32_t var_count;
+    uint32_t var_count, func_count;
     map constants;
 };
 
@@ -309,6 +316,7 @@ ir_func *ir_func_new(ir_module *module, const char *name, const ir_type *params,
 ir_var *ir_var_new(ir_module *module, ir_func *owner, const char *name, ir_space space,
                    uint64_t size_bytes, uint32_t align_bytes);
 ir_entry *ir_entry_new(ir_module *module, const char *name, ir_func *func);
+/* Adds to what the entry points list already. */
 void ir_find_interfaces(ir_module *module);
 
 /* `bits` is cut to the type's width. */
@@ -319,9 +327,25 @@ ir_value *ir_module_const(ir_module *module, ir_type type, uint64_t bits);
 /* A new block is in no function's order until it is placed. `after` NULL means at the end. */
 ir_block *ir_block_new(ir_func *func);
 void ir_block_place(ir_block *block, ir_block *after);
+/* By block index, in the scratch arena. */
+bool *ir_find_reachable(ir_func *func);
 /* Also drops the phi sources that came from them, and loops that no longer repeat. */
 bool ir_remove_unreachable(ir_func *func);
 
+/* Takes it out of the order. It has no instructions and no edges left. */
+void ir_block_unplace(ir_block *block);
+/* Moves `instr` and all after it, edges included, to a new block placed after its own. */
+ir_block *ir_split_block(ir_instr *instr);
+/* Moves all of `from`, edges included, to the end of `to`, which has no last instruction. */
+void ir_move_contents(ir_block *from, ir_block *to);
+/* Points an edge elsewhere, or nowhere. The phis of the old target lose their source; the caller
+ * adds one to each phi of the new. Other predecessors of the old target may change their index. */
+void ir_set_succ(ir_block *block, uint32_t index, ir_block *to);
+/* Makes the values' ids dense and in order. */
+void ir_number_values(ir_func *func);
+
+/* Puts an instruction, new or from elsewhere, in `block`. `before` is NULL for the end. */
+void ir_place(ir_instr *instr, ir_block *block, ir_instr *before);
 void ir_set_src(ir_instr *instr, uint32_t index, ir_value *value);
 void ir_add_src(ir_instr *instr, ir_value *value);
 void ir_replace_uses(ir_value *old, ir_value *with);
@@ -355,12 +379,41 @@ static inline bool ir_has_one_use(const ir_value *value) {
     return value->uses && !value->uses->next;
 }
 
+static inline uint32_t ir_use_index(const ir_use *use) {
+    return (uint32_t)(use - use->instr->src_uses);
+}
+
+/* Where the value is needed: for a phi, at the end of the predecessor. */
+static inline ir_block *ir_use_block(const ir_use *use) {
+    ir_block *block = use->instr->block;
+    return use->instr->op == IR_PHI ? block->preds.items[ir_use_index(use)] : block;
+}
+
+/* Whether it is a result or a parameter, and so has an id and uses. */
+static inline bool ir_is_ssa(const ir_value *value) {
+    return value->kind <= IR_VALUE_PARAM;
+}
+
+/* Whether its sources start with base, offset and guard. */
+static inline bool ir_is_access(const ir_instr *instr) {
+    return ir_has(instr, OP_READS | OP_WRITES) && instr->op != IR_CALL;
+}
+
+/* How many values an access moves. */
+static inline uint32_t ir_access_count(const ir_instr *instr) {
+    return instr->op == IR_STORE ? instr->src_count - IR_DATA : instr->result_count;
+}
+
+ir_instr *ir_after_phis(const ir_block *block);
 uint32_t ir_pred_index(const ir_block *block, const ir_block *pred);
 
 #define ir_each_block(block, func)                                                                 \
     for (ir_block *block = (func)->first; block; (block) = (block)->next)
 #define ir_each_block_reverse(block, func)                                                         \
     for (ir_block *block = (func)->last; block; (block) = (block)->prev)
+#define ir_each_succ(succ, block)                                                                  \
+    for (ir_block *const *succ##_at = (block)->succs, *succ;                                       \
+         succ##_at < (block)->succs + 2 && ((succ) = *succ##_at); succ##_at++)
 
 /* The body may remove the current instruction or use, and may insert before it. */
 #define ir_each_instr(instr, block)                                                                \
