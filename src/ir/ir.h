@@ -404,6 +404,10 @@ static inline uint32_t ir_access_count(const ir_instr *instr) {
     return instr->op == IR_STORE ? instr->src_count - IR_DATA : instr->result_count;
 }
 
+static inline uint32_t ir_target_count(ir_op op) {
+    return op == IR_BRANCH ? 2 : op == IR_JUMP;
+}
+
 ir_instr *ir_after_phis(const ir_block *block);
 uint32_t ir_pred_index(const ir_block *block, const ir_block *pred);
 
