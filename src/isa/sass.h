@@ -187,7 +187,15 @@ enum { SASS_BRA_PLAIN, SASS_BRA_UNIFORM, SASS_BRA_DIVERGED, SASS_BRA_CONVERGED }
 enum { SASS_MEMBAR_SC, SASS_MEMBAR_ALL };
 enum { SASS_IDP_4A, SASS_IDP_2A_LO, SASS_IDP_2A_HI };
 enum { SASS_SPACE_GLOBAL, SASS_SPACE_LOCAL, SASS_SPACE_SHARED, SASS_SPACE_CLUSTER };
-enum { SASS_SCALE_1, SASS_SCALE_2, SASS_SCALE_4, SASS_SCALE_8, SASS_SCALE_EIGHTH = 5 }; /* 2^n */
+enum {
+    SASS_SCALE_1,
+    SASS_SCALE_2,
+    SASS_SCALE_4,
+    SASS_SCALE_8,
+    SASS_SCALE_EIGHTH = 5, /* The exponent, as three signed bits. */
+    SASS_SCALE_QUARTER,
+    SASS_SCALE_HALF,
+};
 
 /* Whatever an operation's row does not name must be zero. */
 typedef struct sass_modifiers {
@@ -252,6 +260,11 @@ static inline sass_operand sass_negate(sass_operand operand) {
 
 static inline uint8_t sass_scoreboard(unsigned n) {
     return (uint8_t)(n + 1);
+}
+
+/* These write only uniform registers, and take a uniform guard although `uniform` is not set. */
+static inline bool sass_guard_is_uniform(sass_op op) {
+    return op == SASS_UMOV || op == SASS_ULDC || op == SASS_S2UR;
 }
 
 bool sass_supports(unsigned sm);

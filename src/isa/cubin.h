@@ -1,0 +1,24 @@
+/* Writes cubins: the ELF files that the CUDA driver loads, and nvdisasm and cuobjdump read. */
+#pragma once
+
+#include "base/text.h"
+
+typedef struct cubin_param {
+    uint32_t offset_bytes; /* From SASS_ABI_PARAMS. */
+    uint32_t size_bytes;
+} cubin_param;
+
+typedef struct cubin_kernel {
+    const char *name;
+    const void *code; /* With its closing branch and NOPs. */
+    uint32_t code_bytes;
+    uint32_t registers, barriers;
+    uint32_t shared_bytes; /* Without the reserved SASS_ABI_SHARED_BASE. */
+    uint32_t stack_bytes;
+    uint32_t group_size[3]; /* Zeros if any size will do. */
+    const cubin_param *params;
+    uint32_t param_count;
+} cubin_kernel;
+
+/* The file's bytes, in `mem`. */
+text cubin_write(arena *mem, unsigned sm, const cubin_kernel *kernels, uint32_t kernel_count);

@@ -1,0 +1,85 @@
+/* How many registers an operand covers, and what the card demands beyond an encoding. */
+#include "isa/sass_table.h"
+
+static unsigned field_registers(const sass_field *field, const sass_instr *instr) {
+    switch (sass_value_of(field, instr)) {
+    case VALUE_PAIR:
+    case VALUE_F64:
+    case VALUE_BARE_ADDRESS: return 2;
+    case VALUE_GLOBAL_ADDRESS: return instr->mod.addressing == SASS_ADDRESS_32 ? 1 : 2;
+    case VALUE_BY_TYPE: return (unsigned)div_up(sass_type_bytes(instr->mod.type), 4);
+    default: return 1;
+    }
+}
+
+static bool is_register(sass_operand operand) {
+    switch (operand.kind) {
+    case SASS_R: return operand.index != SASS_RZ;
+    case SASS_UR: return operand.index != SASS_URZ;
+    case SASS_P:
+    case SASS_UP: return operand.index != SASS_PT;
+    default: return operand.kind == SASS_B;
+    }
+}
+
+static bool takes_modifiers(const sass_form *form, const sass_instr *instr) {
+    for (const sass_field *field = form->fields; field->kind; field++)
+        if (field->kind == FIELD_MODIFIER && !sass_choice_of(field, instr))
+            return false;
+    return true;
+}
+
+/* Forms that take the same modifiers agree on sizes, so the operands need not fit yet. */
+static unsigned operand_registers(unsigned sm, const sass_instr *instr,
+                                  const sass_operand *operand) {
+    if (!is_register(*operand))
+        return 0;
+    for (const sass_form *form = sass_row_of(sm, instr->op)->forms; form->opcode; form++) {
+        if (!takes_modifiers(form, instr))
+            continue;
+        for (const sass_field *field = form->fields; field->kind; field++)
+            if (sass_field_is_operand(field) && sass_operand_of(field, instr) == operand)
+                return field_registers(field, instr);
+    }
+    return 1;
+}
+
+unsigned sass_dst_registers(unsigned sm, const sass_instr *instr, unsigned dst) {
+    return operand_registers(sm, instr, &instr->dst[dst]);
+}
+
+unsigned sass_src_registers(unsigned sm, const sass_instr *instr, unsigned src) {
+    return operand_registers(sm, instr, src == SASS_GUARD ? &instr->guard : &instr->src[src]);
+}
+
+static bool is_misplaced(sass_operand operand, unsigned count) {
+    unsigned limit = operand.kind == SASS_UR ? SASS_URZ : SASS_RZ;
+    return count && (operand.index % count || operand.index + count > limit);
+}
+
+static const char *find_control_fault(unsigned sm, const sass_instr *instr) {
+    sass_control control = instr->control;
+    if (!control.yield && (control.stall == 0 || control.stall > SASS_MAX_STALL_WITHOUT_YIELD))
+        return "without a yield, the stall count must be from 1 to 11";
+    if (control.stall && control.stall < sass_least_stall(sm, instr))
+        return "the stall count is less than the instruction itself needs";
+    if (control.yield && control.reuse)
+        return "an operand is marked for reuse across a yield";
+    if (control.write_barrier > SASS_SCOREBOARDS || control.read_barrier > SASS_SCOREBOARDS)
+        return "it names a scoreboard that does not exist";
+    bool is_store = instr->op == SASS_STG || instr->op == SASS_STS || instr->op == SASS_STL ||
+                    instr->op == SASS_ST || instr->op == SASS_REDG;
+    if (control.write_barrier && is_store)
+        return "a store has no result, and so takes no write barrier";
+    return NULL;
+}
+
+const char *sass_find_fault(unsigned sm, const sass_instr *instr) {
+    for (unsigned i = 0; i < SASS_MAX_DSTS; i++)
+        if (is_misplaced(instr->dst[i], sass_dst_registers(sm, instr, i)))
+            return "a result's registers are misaligned";
+    for (unsigned i = 0; i < SASS_MAX_SRCS; i++)
+        if (is_misplaced(instr->src[i], sass_src_registers(sm, instr, i)))
+            return "a source's registers are misaligned";
+    return find_control_fault(sm, instr);
+}

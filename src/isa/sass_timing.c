@@ -1,0 +1,212 @@
+/* Issue distances for sm_90. Each is a pair: the least that ptxas was seen to leave (in cuRAND,
+ * cuFFT and small chains), and the figure in the latency tables of NVIDIA's tools. */
+#include "isa/sass_table.h"
+
+typedef uint8_t distance[2]; /* By sass_margin. */
+
+/* Readers, as the tables tell them apart. */
+typedef enum reader_class {
+    READ_ALU,
+    READ_FMA,
+    READ_FP16,
+    READ_TENSOR,
+    READ_FP64,
+    READ_MEMORY,
+    READ_QUEUE, /* The other queues, branches and moves to uniform registers. */
+    READ_UNIFORM,
+    READ_UNIFORM_MOVE,
+    READER_CLASSES
+} reader_class;
+
+/* clang-format off */
+static const distance AFTER_WRITE[SASS_UNIT_BRANCH][READER_CLASSES] = {
+    /*                          ALU       FMA       FP16      tensor    FP64      memory    queue     uniform   UMOV */
+    [SASS_UNIT_ALU] =          {{4, 6},   {5, 6},   {5, 6},   {6, 6},   {6, 6},   {5, 8},   {4, 6}},
+    [SASS_UNIT_FMA] =          {{5, 5},   {4, 4},   {5, 6},   {6, 6},   {6, 6},   {5, 8},   {4, 6}},
+    [SASS_UNIT_FP16] =         {{5, 5},   {5, 5},   {5, 5},   {6, 6},   {6, 6},   {5, 8},   {4, 6}},
+    [SASS_UNIT_TENSOR] =       {{10, 10}, {10, 10}, {10, 10}, {8, 8},   {8, 8},   {7, 10},  {6, 10}},
+    [SASS_UNIT_FP64] =         {{10, 10}, {10, 10}, {10, 10}, {10, 10}, {8, 8},   {7, 10},  {6, 10}},
+    [SASS_UNIT_UNIFORM] =      {{6, 12},  {6, 12},  {6, 12},  {6, 12},  {6, 12},  {9, 12},  {9, 12},  {4, 4},   {7, 12}},
+    [SASS_UNIT_UNIFORM_MOVE] = {{2, 5},   {2, 5},   {2, 5},   {2, 5},   {2, 5},   {2, 5},   {2, 5},   {2, 2},   {2, 5}},
+    [SASS_UNIT_TO_UNIFORM] =   {{13, 15}, {13, 15}, {13, 15}, {13, 15}, {13, 15}, {13, 15}, {13, 15}, {13, 13}, {13, 15}},
+};
+/* clang-format on */
+
+sass_unit sass_unit_of(unsigned sm, const sass_instr *instr) {
+    return instr->uniform ? SASS_UNIT_UNIFORM : sass_row_of(sm, instr->op)->unit;
+}
+
+static bool is_queue(sass_unit unit) {
+    return unit > SASS_UNIT_BRANCH;
+}
+
+static bool is_uniform(sass_unit unit) {
+    return unit == SASS_UNIT_UNIFORM || unit == SASS_UNIT_UNIFORM_MOVE;
+}
+
+bool sass_needs_write_barrier(unsigned sm, const sass_instr *instr) {
+    if (!is_queue(sass_unit_of(sm, instr)))
+        return false;
+    for (unsigned i = 0; i < SASS_MAX_DSTS; i++)
+        if (sass_dst_registers(sm, instr, i))
+            return true;
+    return false;
+}
+
+/* Predicates, uniform registers and barriers are read at issue. */
+bool sass_needs_read_barrier(unsigned sm, const sass_instr *instr, unsigned src) {
+    return src != SASS_GUARD && is_queue(sass_unit_of(sm, instr)) &&
+           instr->src[src].kind == SASS_R && instr->src[src].index != SASS_RZ;
+}
+
+static reader_class reader_class_of(unsigned sm, const sass_instr *instr) {
+    switch (sass_unit_of(sm, instr)) {
+    case SASS_UNIT_ALU: return READ_ALU;
+    case SASS_UNIT_FMA: return READ_FMA;
+    case SASS_UNIT_FP16: return READ_FP16;
+    case SASS_UNIT_TENSOR: return READ_TENSOR;
+    case SASS_UNIT_FP64: return READ_FP64;
+    case SASS_UNIT_UNIFORM: return READ_UNIFORM;
+    case SASS_UNIT_UNIFORM_MOVE: return READ_UNIFORM_MOVE;
+    case SASS_UNIT_GLOBAL:
+    case SASS_UNIT_SHARED: return READ_MEMORY;
+    default: return instr->op == SASS_BAR ? READ_MEMORY : READ_QUEUE;
+    }
+}
+
+static unsigned pick(sass_margin margin, unsigned plain, unsigned safe) {
+    return margin == SASS_SAFE ? safe : plain;
+}
+
+/* A predicate is quick only as a source of the unit that wrote it, or of the ALU and FMA units. */
+static unsigned after_predicate(sass_unit from, const sass_instr *reader, sass_unit to,
+                                bool is_guard, sass_margin margin) {
+    bool reads_all = reader->op == SASS_VOTE || reader->op == SASS_P2R;
+    bool is_quick = !is_guard && !reads_all && (to == from || to <= SASS_UNIT_FMA);
+    if (from == SASS_UNIT_FP64)
+        return is_quick ? 6 : 14;
+    return is_quick ? pick(margin, to == from ? 4 : 5, 5) : 13;
+}
+
+static unsigned after_uniform_predicate(sass_unit from, const sass_instr *reader, bool is_guard,
+                                        sass_margin margin) {
+    if (from != SASS_UNIT_UNIFORM)
+        return is_guard ? 5 : pick(margin, 1, 2);
+    if (is_guard)
+        return 11;
+    return reader->uniform ? 4 : reader->op == SASS_BRA ? 9 : 6;
+}
+
+static bool is_wide_multiply(const sass_instr *instr) {
+    return !instr->uniform && (instr->op == SASS_IMAD_WIDE || instr->op == SASS_IMAD_HI);
+}
+
+/* A wide multiply works a word at a time: the low word of its result comes early, and it reads the
+ * high word of its addend late. */
+static unsigned with_word_skew(unsigned sm, const sass_instr *writer, const sass_instr *reader,
+                               unsigned src, unsigned cycles) {
+    enum { SKEW = 2, ADDEND = 2 };
+    unsigned written = writer->dst[0].index, read = reader->src[src].index;
+    if (is_wide_multiply(reader) && src == ADDEND && reader->src[src].kind == SASS_R &&
+        written == read + 1)
+        return cycles - SKEW;
+    if (!is_wide_multiply(writer) || writer->op != SASS_IMAD_WIDE)
+        return cycles;
+    if (read == written && sass_src_registers(sm, reader, src) == 1)
+        return sass_unit_of(sm, reader) == SASS_UNIT_ALU ? cycles - SKEW : cycles;
+    return is_wide_multiply(reader) && src != ADDEND ? cycles + SKEW : cycles;
+}
+
+unsigned sass_read_after_write(unsigned sm, const sass_instr *writer, unsigned dst,
+                               const sass_instr *reader, unsigned src, sass_margin margin) {
+    sass_unit from = sass_unit_of(sm, writer);
+    sass_kind kind = writer->op == SASS_R2P ? SASS_P : writer->dst[dst].kind;
+    if (from >= SASS_UNIT_BRANCH)
+        return 1;
+    if (kind == SASS_P)
+        return after_predicate(from, reader, sass_unit_of(sm, reader), src == SASS_GUARD, margin);
+    if (kind == SASS_UP)
+        return after_uniform_predicate(from, reader, src == SASS_GUARD, margin);
+
+    unsigned cycles = AFTER_WRITE[from][reader_class_of(sm, reader)][margin];
+    if (margin == SASS_SAFE)
+        return is_wide_multiply(writer) ? MAX(cycles, 6) : cycles;
+    return with_word_skew(sm, writer, reader, src, cycles);
+}
+
+unsigned sass_write_after_write(unsigned sm, const sass_instr *first, unsigned dst,
+                                const sass_instr *second, sass_margin margin) {
+    sass_unit from = sass_unit_of(sm, first), to = sass_unit_of(sm, second);
+    sass_kind kind = first->dst[dst].kind;
+    if (from >= SASS_UNIT_BRANCH || from == to)
+        return 1;
+    if (kind == SASS_UP)
+        return from == SASS_UNIT_UNIFORM ? 7 : 1;
+    if (kind == SASS_UR) {
+        if (from == SASS_UNIT_TO_UNIFORM)
+            return to == SASS_UNIT_UNIFORM_MOVE ? 10 : 4;
+        return is_queue(to) ? 4 : from == SASS_UNIT_UNIFORM ? 7 : 1;
+    }
+    if (kind == SASS_R)
+        return (from == SASS_UNIT_FP64 || from == SASS_UNIT_TENSOR) && !is_queue(to) ? 3 : 1;
+    bool both_quick = from <= SASS_UNIT_FMA && to <= SASS_UNIT_FMA;
+    return both_quick ? 1 : pick(margin, 1, 2);
+}
+
+unsigned sass_write_after_read(unsigned sm, const sass_instr *reader, unsigned src,
+                               const sass_instr *writer, sass_margin margin) {
+    sass_unit from = sass_unit_of(sm, reader), to = sass_unit_of(sm, writer);
+    sass_kind kind = src == SASS_GUARD ? reader->guard.kind : reader->src[src].kind;
+    if (kind == SASS_UR && from == SASS_UNIT_UNIFORM && to == SASS_UNIT_UNIFORM_MOVE)
+        return 3;
+    bool is_close = kind == SASS_R ? !is_queue(from) && (is_queue(to) || from == SASS_UNIT_FP16)
+                                   : kind == SASS_UP && !is_uniform(to);
+    return is_close ? pick(margin, 1, 2) : 1;
+}
+
+unsigned sass_least_stall(unsigned sm, const sass_instr *instr) {
+    (void)sm;
+    switch (instr->op) {
+    case SASS_BRA:
+    case SASS_BRX:
+    case SASS_CALL:
+    case SASS_CALL_ABS:
+    case SASS_RET:
+    case SASS_RET_ABS:
+    case SASS_EXIT:
+    case SASS_BSYNC:
+    case SASS_WARPSYNC:
+    case SASS_COLLECTIVE:
+    case SASS_MEMBAR: return 5;
+    default: return 1;
+    }
+}
+
+/* From the throughput table of the CUDA programming guide, for a quarter of a multiprocessor. */
+unsigned sass_issue_cycles(unsigned sm, const sass_instr *instr) {
+    switch (sass_unit_of(sm, instr)) {
+    case SASS_UNIT_FMA:
+        if (instr->op == SASS_FADD || instr->op == SASS_FMUL || instr->op == SASS_FFMA)
+            return 1;
+        return is_wide_multiply(instr) ? 4 : 2;
+    case SASS_UNIT_TRANSCENDENTAL: return 8;
+    case SASS_UNIT_GLOBAL:
+    case SASS_UNIT_SHARED: return 4;
+    case SASS_UNIT_BRANCH:
+    case SASS_UNIT_UNIFORM_MOVE: return 1;
+    default: return 2;
+    }
+}
+
+unsigned sass_typical_latency(unsigned sm, const sass_instr *instr) {
+    sass_unit unit = sass_unit_of(sm, instr);
+    switch (unit) {
+    case SASS_UNIT_BRANCH: return sass_least_stall(sm, instr);
+    case SASS_UNIT_TRANSCENDENTAL: return 20;
+    case SASS_UNIT_GLOBAL: return 300;
+    case SASS_UNIT_SHARED:
+    case SASS_UNIT_CONSTANT:
+    case SASS_UNIT_OTHER: return 30;
+    default: return AFTER_WRITE[unit][unit == SASS_UNIT_FMA ? READ_FMA : READ_ALU][SASS_PLAIN];
+    }
+}
