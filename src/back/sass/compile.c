@@ -1,0 +1,199 @@
+/* The SASS back end, from lowered IR to bytes. */
+#include "back/backend.h"
+#include "back/sass/listing.h"
+#include "back/sass/occupancy.h"
+#include "isa/cubin.h"
+#include "isa/sass_abi.h"
+
+enum {
+    SM = 90,
+    UNROLL_INSTRS = 2048,
+    /* Beyond what the unscheduled code needs, so that some loads can go early. */
+    SCHEDULING_REGISTERS = 6,
+    /* The stack pointer, and those that the card wants beyond the highest. */
+    OVERHEAD_REGISTERS = SASS_ABI_REGISTER_SLACK,
+    MAX_FRAME_BYTES = 512 << 10,
+    RECURSION_BYTES = 2048, /* The stack for calls, beyond one frame of each function. */
+};
+
+static sass_shape shape_of(const uint32_t group_size[3], uint32_t shared_bytes) {
+    return (sass_shape){group_size[0] * group_size[1] * group_size[2], shared_bytes};
+}
+
+/* ---- Functions ---- */
+
+static void add_func(sass_kernel *kernel, ir_func *ir) {
+    sass_func *func = NEW(kernel->mem, sass_func);
+    *func = (sass_func){.ir = ir,
+                        .is_entry = ir == kernel->entry->func,
+                        .mir = {.mem = kernel->mem, .name = ir->name}};
+    vec_push(kernel->mem, &kernel->funcs, func);
+    ir_each_block (block, ir)
+        ir_each_instr (instr, block)
+            kernel->has_shader_subgroups |= ir->structured && instr->op == IR_ACTIVE_MASK;
+}
+
+static void describe_files(mir_func *mir, sass_shape shape) {
+    mir->file_count = FILE_COUNT;
+    mir->files[FILE_PREDICATE] = (mir_file){.name = "predicates",
+                                            .count = SASS_PT,
+                                            .wanted_count = SASS_PT - 1,
+                                            .max_align = 1,
+                                            .spills_to = FILE_REGISTER};
+    mir->files[FILE_REGISTER] =
+        (mir_file){.name = "registers",
+                   .count = sass_register_limit(shape) - SASS_ABI_REGISTER_SLACK + 1,
+                   .max_align = 4,
+                   .reserved = 1 << SASS_ABI_STACK_REGISTER,
+                   .spills_to = FILE_STACK};
+    mir->files[FILE_STACK] = (mir_file){
+        .name = "words of stack", .count = MAX_FRAME_BYTES / 4, .max_align = 1, .is_stack = true};
+}
+
+/* Takes the occupancy that the code needs anyway, and every register that comes free with it. */
+static void choose_register_budget(mir_func *mir, sass_shape shape) {
+    uint32_t needed =
+        mir_peak_pressure(mir, FILE_REGISTER) + SCHEDULING_REGISTERS + OVERHEAD_REGISTERS;
+    mir->files[FILE_REGISTER].wanted_count =
+        sass_free_registers(shape, needed) - OVERHEAD_REGISTERS;
+}
+
+static void compile_func(sass_kernel *kernel, sass_func *func, debug_flags debug) {
+    sass_shape shape = shape_of(kernel->entry->group_size, kernel->entry->shared_bytes);
+    describe_files(&func->mir, shape);
+    sass_select(kernel, func);
+    mir_remove_dead(&func->mir);
+    choose_register_budget(&func->mir, shape);
+    mir_schedule(&func->mir);
+    mir_allocate(&func->mir, debug);
+    func->frame_bytes = (uint32_t)align_up(
+        align_up(func->ir->frame_bytes, 4) + 4ULL * func->mir.used_count[FILE_STACK], 16);
+}
+
+/* ---- The kernel ---- */
+
+static void add_ending(sass_listing *listing) {
+    uint32_t *self = arena_copy(listing->mem, &listing->lines.count, sizeof(uint32_t));
+    vec_push(listing->mem, &listing->lines,
+             (sass_line){{.op = SASS_BRA, .control.yield = true}, self});
+    while (listing->lines.count <= *self + SASS_ABI_MIN_TRAILING_NOPS ||
+           listing->lines.count % (SASS_ABI_CODE_ALIGN / SASS_INSTR_BYTES))
+        vec_push(listing->mem, &listing->lines,
+                 (sass_line){{.op = SASS_NOP, .control.yield = true}, NULL});
+}
+
+static const uint8_t *encode(const sass_listing *listing) {
+    uint32_t *words =
+        NEW_ARRAY(listing->mem, uint32_t, (size_t)listing->lines.count * SASS_INSTR_WORDS);
+    for (uint32_t at = 0; at < listing->lines.count; at++) {
+        sass_line line = listing->lines.items[at];
+        if (line.target)
+            line.instr.src[0] = sass_imm((*line.target - (line.instr.op == SASS_MOV ? 0 : at + 1)) *
+                                         SASS_INSTR_BYTES);
+        sass_encode(listing->sm, &line.instr, &words[(size_t)at * SASS_INSTR_WORDS]);
+    }
+    return (const uint8_t *)words;
+}
+
+static void count_resources(const sass_kernel *kernel, kernel_code *code) {
+    bool has_calls = kernel->funcs.count > 1;
+    uint64_t local_bytes =
+        align_up(kernel->entry->private_bytes, 16) + (has_calls ? RECURSION_BYTES : 0);
+    uint32_t used = has_calls ? CALL_FIRST_ARGUMENT : SASS_ABI_STACK_REGISTER + 1;
+    vec_each (func, &kernel->funcs) {
+        local_bytes += (*func)->frame_bytes;
+        used = MAX(used, (*func)->mir.used_count[FILE_REGISTER]);
+    }
+    if (local_bytes > MAX_FRAME_BYTES)
+        arena_fail(kernel->mem, KEEL_UNSUPPORTED,
+                   "'%s' needs %llu bytes of private memory in each thread; sm_%d has %d",
+                   code->name, (unsigned long long)local_bytes, SM, MAX_FRAME_BYTES);
+    code->local_bytes = (uint32_t)local_bytes;
+    code->registers = used - 1 + SASS_ABI_REGISTER_SLACK;
+    code->barriers = kernel->has_barriers;
+}
+
+static kernel_code compile(ir_module *module, ir_entry *entry, debug_flags debug) {
+    if (entry->shared_bytes > SASS_MAX_STATIC_SHARED_BYTES)
+        arena_fail(module->mem, KEEL_UNSUPPORTED,
+                   "'%s' needs %u bytes of workgroup memory; sm_%d has %d", entry->name,
+                   entry->shared_bytes, SM, SASS_MAX_STATIC_SHARED_BYTES);
+
+    sass_kernel kernel = {.mem = module->mem,
+                          .sm = SM,
+                          .entry = entry,
+                          .free_barriers = UINT16_MAX,
+                          .may_stay_diverged = module->funcs.count > 1};
+    add_func(&kernel, entry->func);
+    vec_each (func, &module->funcs)
+        if (*func != entry->func)
+            add_func(&kernel, *func);
+    vec_each (func, &kernel.funcs)
+        sass_plan_flow(&kernel, *func);
+    vec_each (func, &kernel.funcs)
+        compile_func(&kernel, *func, debug);
+
+    sass_listing listing = sass_lay_out(&kernel);
+    const sass_footprint *footprints = sass_find_footprints(&listing);
+    sass_assign_scoreboards(&listing, footprints);
+    sass_assign_stalls(&listing, footprints, debug & DEBUG_SERIAL);
+
+    kernel_code code = {.name = entry->name,
+                        .parameter_bytes =
+                            kernel_buffer_offset(entry->launch_bytes, entry->buffers.count),
+                        .shared_bytes = (uint32_t)align_up(entry->shared_bytes, 16),
+                        .instructions = listing.lines.count,
+                        .spill_stores = listing.spill_stores,
+                        .spill_loads = listing.spill_loads};
+    memcpy(code.group_size, entry->group_size, sizeof code.group_size);
+    count_resources(&kernel, &code);
+    add_ending(&listing);
+    code.code = encode(&listing);
+    code.code_bytes = listing.lines.count * SASS_INSTR_BYTES;
+    return code;
+}
+
+/* ---- Views of a compiled kernel ---- */
+
+static void disassemble(text *out, const kernel_code *kernel) {
+    sass_disassemble(SM, kernel->code, (size_t)kernel->instructions * SASS_INSTR_BYTES, out);
+}
+
+/* To CUDA the whole parameter block is one argument, a struct. */
+static void write_cubin(text *out, const kernel_code *kernels, uint32_t count) {
+    cubin_kernel *described = NEW_ARRAY(out->mem, cubin_kernel, count);
+    for (uint32_t i = 0; i < count; i++) {
+        const kernel_code *k = &kernels[i];
+        cubin_param *block = NEW(out->mem, cubin_param);
+        block->size_bytes = k->parameter_bytes;
+        described[i] = (cubin_kernel){.name = k->name,
+                                      .code = k->code,
+                                      .code_bytes = k->code_bytes,
+                                      .registers = k->registers,
+                                      .barriers = k->barriers,
+                                      .shared_bytes = k->shared_bytes,
+                                      .stack_bytes = k->local_bytes,
+                                      .params = block,
+                                      .param_count = k->parameter_bytes > 0};
+        memcpy(described[i].group_size, k->group_size, sizeof k->group_size);
+    }
+    text file = cubin_write(out->mem, SM, described, count);
+    text_append(out, file.data, file.size);
+}
+
+static void occupancy(const kernel_code *kernel, uint32_t *resident_warps, uint32_t *max_warps) {
+    *resident_warps =
+        sass_resident_warps(shape_of(kernel->group_size, kernel->shared_bytes), kernel->registers);
+    *max_warps = SASS_MAX_WARPS;
+}
+
+const backend BACKEND_SM_90 = {
+    .target = "sm_90",
+    .lowering = {.shared_base = SASS_ABI_SHARED_BASE,
+                 .is_native = sass_is_native,
+                 .unroll_instrs = UNROLL_INSTRS},
+    .compile = compile,
+    .disassemble = disassemble,
+    .write_cubin = write_cubin,
+    .occupancy = occupancy,
+};

@@ -1,0 +1,217 @@
+/* Makes a function's blocks, and plans where lanes come together again.
+ *
+ * The hardware brings lanes together only where the code asks. Each block where parted lanes meet
+ * gets a convergence barrier: BSSY in the block that dominates it records who is expected, BSYNC
+ * waits for them, and a lane that takes an edge from which it can no longer arrive leaves by BREAK.
+ * A lane that ends leaves every barrier by itself. */
+#include "back/sass/function.h"
+
+#include <stdlib.h>
+
+typedef struct region {
+    ir_block *start, *merge;
+} region;
+
+typedef struct planner {
+    sass_kernel *kernel;
+    sass_func *func;
+    arena *scratch;
+    uint32_t *polls_before;   /* By block: how many earlier ones hold an atomic or volatile read. */
+    const ir_block **reaches; /* By block: the merge that it was last found to lead to. */
+} planner;
+
+/* ---- Blocks ---- */
+
+static sass_block *add_block(sass_func *func, const ir_block *like) {
+    sass_block *block = NEW(func->mir.mem, sass_block);
+    block->mir = mir_block_new(&func->mir, like->loop ? like->loop->depth : 0);
+    vec_push(func->mir.mem, &func->blocks, block);
+    return block;
+}
+
+/* Each lane keeps its own place in the code, so there is only one kind of edge. */
+static void add_pred(sass_func *func, sass_block *block, sass_block *pred) {
+    for (unsigned kind = 0; kind < MIR_EDGE_KINDS; kind++)
+        vec_push(func->mir.mem, &block->mir->preds[kind], pred->mir);
+}
+
+/* An edge from a branch to phis gets a block of its own, for their copies. */
+static void make_blocks(sass_func *func) {
+    func->of_ir = NEW_ARRAY(func->mir.mem, sass_block *, func->ir->block_count);
+    ir_each_block (ir, func->ir) {
+        sass_block *block = func->of_ir[ir->index] = add_block(func, ir);
+        for (unsigned i = 0; ir->succs[1] && i < 2; i++) {
+            /* The edge that goes further is laid first, so that the nearer one can fall through. */
+            unsigned side = ir->succs[0] == ir->next ? 1 - i : i;
+            const ir_block *to = ir->succs[side];
+            if (to->first->op == IR_PHI) {
+                block->succs[side] = add_block(func, to->index > ir->index ? to : ir);
+                add_pred(func, block->succs[side], block);
+            }
+        }
+    }
+    ir_each_block (ir, func->ir)
+        vec_each (pred, &ir->preds) {
+            sass_block *from = func->of_ir[(*pred)->index];
+            unsigned side = (*pred)->succs[0] != ir;
+            if (from->succs[side]) {
+                from = from->succs[side];
+                side = 0;
+            }
+            from->succs[side] = func->of_ir[ir->index];
+            add_pred(func, from->succs[side], from);
+        }
+}
+
+/* ---- Loops that wait ---- */
+
+static bool polls(const ir_block *block) {
+    ir_each_instr (instr, block)
+        if (ir_has(instr, OP_READS) && instr->result_count && instr->results[0].uses &&
+            (instr->op != IR_LOAD || instr->access.order || instr->access.is_volatile))
+            return true;
+    return false;
+}
+
+/* A loop that reads what other threads write may be waiting for a lane of its own warp, so it must
+ * let that lane run, and must not hold it at the loop's exit. But where a shader asks which lanes
+ * are active, maximal reconvergence comes first. */
+static bool may_wait(const planner *p, const ir_block *header, const ir_block *latch) {
+    if (!p->func->ir->structured)
+        return p->polls_before[p->func->ir->block_count] > 0;
+    return !p->kernel->has_shader_subgroups &&
+           p->polls_before[latch->index + 1] > p->polls_before[header->index];
+}
+
+static void plan_yields(planner *p) {
+    ir_each_block (block, p->func->ir)
+        p->polls_before[block->index + 1] = p->polls_before[block->index] + polls(block);
+    ir_each_block (block, p->func->ir)
+        vec_each (pred, &block->preds)
+            if ((*pred)->index >= block->index && may_wait(p, block, *pred))
+                p->kernel->may_stay_diverged = p->func->of_ir[(*pred)->index]->yields = true;
+}
+
+/* ---- Regions ---- */
+
+static bool only_ends(const planner *p, const ir_block *block) {
+    ir_op op = block->first->op;
+    return op == IR_EXIT || op == IR_TRAP || (op == IR_RET && p->func->is_entry);
+}
+
+static bool needs_barrier(const planner *p, const ir_block *merge) {
+    bool needed = merge->divergent && merge->preds.count > 1;
+    vec_each (pred, &merge->preds)
+        for (const ir_loop *left = (*pred)->loop; left && !ir_loop_contains(left, merge);
+             left = left->parent) {
+            if (may_wait(p, left->header, left->latch))
+                return false;
+            needed |= left->divergent;
+        }
+    return needed && !only_ends(p, merge);
+}
+
+/* Lanes reach a loop's exit on different trips, so they are counted before the loop. */
+static ir_block *region_start(const ir_block *merge) {
+    ir_block *start = merge->idom;
+    while (start->loop && !ir_loop_contains(start->loop, merge))
+        start = start->loop->header->prev;
+    return start;
+}
+
+static void plan_region(planner *p, region r, uint16_t barrier) {
+    sass_block **of_ir = p->func->of_ir;
+    of_ir[r.start->index]->opens |= barrier;
+    of_ir[r.merge->index]->syncs |= barrier;
+
+    VEC(ir_block *) inside = {0};
+    vec_push(p->scratch, &inside, r.merge);
+    p->reaches[r.merge->index] = r.merge;
+    for (uint32_t i = 0; i < inside.count; i++) {
+        const ir_block *block = inside.items[i];
+        if (block == r.start)
+            continue;
+        vec_each (pred, &block->preds)
+            if (p->reaches[(*pred)->index] != r.merge) {
+                p->reaches[(*pred)->index] = r.merge;
+                vec_push(p->scratch, &inside, *pred);
+            }
+    }
+
+    for (uint32_t i = 1; i < inside.count; i++)
+        for (unsigned side = 0; side < 2; side++) {
+            const ir_block *from = inside.items[i], *to = from->succs[side];
+            if (to && (to == r.start || p->reaches[to->index] != r.merge) && !only_ends(p, to))
+                of_ir[from->index]->breaks[side] |= barrier;
+        }
+}
+
+static int outermost_first(const void *left, const void *right) {
+    const region *x = left, *y = right;
+    return x->start != y->start ? (int)(x->start->index - y->start->index)
+                                : (int)(y->merge->index - x->merge->index);
+}
+
+/* Without its barrier a region costs only time, unless a shader can see which lanes are active. */
+static void go_without_barrier(planner *p) {
+    p->kernel->may_stay_diverged = true;
+    if (p->kernel->has_shader_subgroups)
+        arena_fail(p->kernel->mem, KEEL_UNSUPPORTED,
+                   "'%s' uses subgroup operations, and has divergent branches that are nested more "
+                   "than %d deep or lie in a recursive function; the card cannot track that many",
+                   p->func->ir->name, SASS_B_REGISTERS);
+}
+
+static bool makes_calls(const ir_func *func) {
+    ir_each_block (block, func)
+        ir_each_instr (instr, block)
+            if (instr->op == IR_CALL)
+                return true;
+    return false;
+}
+
+/* Barriers are never saved. The entry point keeps those that it uses, and the functions that call
+ * nothing share the rest. */
+static void plan_regions(planner *p) {
+    VEC(region) regions = {0};
+    ir_each_block (block, p->func->ir)
+        if (needs_barrier(p, block))
+            vec_push(p->scratch, &regions, (region){region_start(block), block});
+    if (!regions.count)
+        return;
+    qsort(regions.items, regions.count, sizeof(region), outermost_first);
+
+    uint16_t usable = p->func->is_entry || !makes_calls(p->func->ir) ? p->kernel->free_barriers : 0;
+    uint32_t busy_until[SASS_B_REGISTERS] = {0};
+    vec_each (r, &regions) {
+        unsigned n = 0;
+        while (n < SASS_B_REGISTERS && (!(usable >> n & 1) || busy_until[n] > r->start->index))
+            n++;
+        if (n == SASS_B_REGISTERS) {
+            go_without_barrier(p);
+            continue;
+        }
+        busy_until[n] = r->merge->index;
+        plan_region(p, *r, (uint16_t)(1U << n));
+        if (p->func->is_entry)
+            p->kernel->free_barriers &= (uint16_t) ~(1U << n);
+    }
+}
+
+void sass_plan_flow(sass_kernel *kernel, sass_func *func) {
+    ir_require(func->ir, IR_KEEPS_CFG | IR_UNIFORMITY);
+    make_blocks(func);
+
+    arena *scratch = arena_scratch(kernel->mem);
+    planner p = {.kernel = kernel,
+                 .func = func,
+                 .scratch = scratch,
+                 .polls_before = NEW_ARRAY(scratch, uint32_t, func->ir->block_count + 1),
+                 .reaches = NEW_ARRAY(scratch, const ir_block *, func->ir->block_count)};
+    plan_yields(&p);
+    if (func->ir->structured)
+        plan_regions(&p);
+    else
+        kernel->may_stay_diverged = true;
+    arena_reset(scratch);
+}

@@ -1,0 +1,68 @@
+/* One function on its way to SASS: what selection, reconvergence and layout hand each other. */
+#pragma once
+
+#include "back/machine/mir.h"
+#include "ir/analysis.h"
+#include "isa/sass.h"
+
+/* In the order in which they spill. */
+enum { FILE_PREDICATE, FILE_REGISTER, FILE_STACK, FILE_COUNT };
+
+/* What mir_operand.slot means. */
+enum {
+    SLOT_DST = 0,
+    SLOT_SRC = SLOT_DST + SASS_MAX_DSTS,
+    SLOT_GUARD = SLOT_SRC + SASS_MAX_SRCS,
+    SLOT_HIDDEN, /* Not named in the instruction, as a call's arguments are not. */
+};
+
+/* keel's calls. The caller saves every register; arguments and results lie a word to a register.
+ * Code addresses are offsets from the kernel's start. */
+enum { CALL_RETURN_REGISTER = 2, CALL_TARGET_REGISTER = 4, CALL_FIRST_ARGUMENT = 6 };
+
+/* What mir_instr.detail points to: an instruction that lacks only its registers. A NOP stands for
+ * no code at all. */
+typedef struct sass_template {
+    sass_instr instr;
+    const ir_func *callee; /* Its address is the first source. */
+} sass_template;
+
+typedef struct sass_block {
+    mir_block *mir;
+    struct sass_block *succs[2];
+    bool yields; /* It ends a loop that may be waiting for another thread. */
+
+    /* Convergence barriers, as masks; see reconverge.c. */
+    uint16_t syncs;     /* At its start. */
+    uint16_t opens;     /* At its end. */
+    uint16_t breaks[2]; /* On the way to each successor. */
+} sass_block;
+
+typedef struct sass_func {
+    ir_func *ir;
+    bool is_entry;
+    mir_func mir;
+    VEC(sass_block *) blocks; /* By machine block. Some only split an edge. */
+    sass_block **of_ir;       /* By IR block. */
+    uint32_t frame_bytes;     /* Variables, then spills. */
+} sass_func;
+
+/* What the functions of one kernel share. */
+typedef struct sass_kernel {
+    arena *mem;
+    unsigned sm;
+    ir_entry *entry;
+    VEC(sass_func *) funcs; /* The entry point first. */
+    bool has_barriers;
+    bool has_shader_subgroups; /* Operations on whichever lanes are active. */
+    bool may_stay_diverged;    /* Somewhere lanes part and are not brought together again. */
+    uint16_t free_barriers;
+} sass_kernel;
+
+/* Plans the convergence barriers and the yields. It comes first, and makes the blocks. */
+void sass_plan_flow(sass_kernel *kernel, sass_func *func);
+
+void sass_select(sass_kernel *kernel, sass_func *func);
+
+/* Whether selection takes this instruction; see opt_target. */
+bool sass_is_native(const ir_instr *instr);

@@ -1,0 +1,158 @@
+/* Scoreboards: six counters that track the instructions whose latency varies.
+ *
+ * First each such instruction is given a counter, by a guess at timing that ignores branches. That
+ * choice affects only speed. Then the waits are placed by following what is in flight along every
+ * path, and those alone make the code right. */
+#include "back/sass/listing.h"
+#include "isa/sass_timing.h"
+
+enum {
+    SEARCH_LINES = 512, /* How far ahead to look for the instruction that will wait. */
+    READ_CYCLES = 20,   /* About how long a queue takes to read an instruction's sources. */
+};
+
+/* ---- Choosing counters. Time is counted in lines. ---- */
+
+typedef struct forecast {
+    uint32_t waited_at, done_at;
+} forecast;
+
+typedef struct chooser {
+    sass_listing *listing;
+    const sass_footprint *footprints;
+    forecast boards[SASS_SCOREBOARDS];
+} chooser;
+
+/* The first later line that reads or writes `written`, or that writes `read`. */
+static uint32_t first_conflict(const chooser *c, uint32_t from, const sass_set *written,
+                               const sass_set *read) {
+    uint32_t end = MIN(from + SEARCH_LINES, c->listing->lines.count);
+    for (uint32_t at = from + 1; at < end; at++) {
+        const sass_footprint *later = &c->footprints[at];
+        if (written
+                ? sass_sets_meet(written, &later->reads) || sass_sets_meet(written, &later->writes)
+                : sass_sets_meet(read, &later->writes))
+            return at;
+    }
+    return from + SEARCH_LINES;
+}
+
+static uint32_t excess(uint32_t x, uint32_t y) {
+    return x > y ? x - y : 0;
+}
+
+/* Sharing a counter makes the earlier wait cover both instructions. */
+static uint32_t delay_from_sharing(forecast x, forecast y) {
+    forecast first = x.waited_at <= y.waited_at ? x : y,
+             second = x.waited_at <= y.waited_at ? y : x;
+    return excess(second.done_at, MAX(first.waited_at, first.done_at));
+}
+
+static uint8_t choose_board(chooser *c, uint32_t now, forecast wanted) {
+    unsigned best = 0;
+    uint32_t best_cost = UINT32_MAX;
+    for (unsigned n = 0; n < SASS_SCOREBOARDS; n++) {
+        /* Where sharing is harmless it beats a free counter, which the next one may need more. */
+        uint32_t cost =
+            c->boards[n].waited_at <= now ? 1 : 2 * delay_from_sharing(c->boards[n], wanted);
+        if (cost < best_cost) {
+            best = n;
+            best_cost = cost;
+        }
+    }
+    forecast *board = &c->boards[best];
+    if (board->waited_at > now)
+        wanted = (forecast){MIN(board->waited_at, wanted.waited_at),
+                            MAX(board->done_at, wanted.done_at)};
+    *board = wanted;
+    return sass_scoreboard(best);
+}
+
+static void choose_boards(chooser *c) {
+    static const sass_set NOTHING = {{0}};
+    unsigned sm = c->listing->sm;
+    for (uint32_t at = 0; at < c->listing->lines.count; at++) {
+        sass_instr *instr = &c->listing->lines.items[at].instr;
+        const sass_footprint *own = &c->footprints[at];
+        uint32_t used_at = UINT32_MAX;
+        if (sass_needs_write_barrier(sm, instr) &&
+            memcmp(&own->writes, &NOTHING, sizeof NOTHING) != 0) {
+            used_at = first_conflict(c, at, &own->writes, NULL);
+            forecast result = {used_at, at + sass_typical_latency(sm, instr)};
+            instr->control.write_barrier = choose_board(c, at, result);
+        }
+        /* The wait for the result covers the sources too, if it comes soon enough. */
+        if (memcmp(&own->late_reads, &NOTHING, sizeof NOTHING) != 0) {
+            uint32_t reused_at = first_conflict(c, at, NULL, &own->late_reads);
+            if (reused_at < used_at)
+                instr->control.read_barrier =
+                    choose_board(c, at, (forecast){reused_at, at + READ_CYCLES});
+        }
+    }
+}
+
+/* ---- Placing waits ---- */
+
+typedef struct in_flight {
+    struct {
+        sass_set writes, reads;
+    } boards[SASS_SCOREBOARDS];
+} in_flight;
+
+static bool merge(in_flight *to, const in_flight *from) {
+    bool grew = false;
+    for (unsigned n = 0; n < SASS_SCOREBOARDS; n++) {
+        grew |= sass_set_add(&to->boards[n].writes, &from->boards[n].writes);
+        grew |= sass_set_add(&to->boards[n].reads, &from->boards[n].reads);
+    }
+    return grew;
+}
+
+static void step(in_flight *state, sass_instr *instr, const sass_footprint *own) {
+    /* Nothing is in flight across a call; and the cache is emptied after the load that acquires. */
+    bool drains = instr->op == SASS_CALL || instr->op == SASS_RET || instr->op == SASS_CCTL;
+    sass_control *control = &instr->control;
+    for (unsigned n = 0; n < SASS_SCOREBOARDS; n++) {
+        sass_set *writes = &state->boards[n].writes, *reads = &state->boards[n].reads;
+        if (sass_sets_meet(writes, &own->reads) || sass_sets_meet(writes, &own->writes) ||
+            sass_sets_meet(reads, &own->writes) ||
+            (drains && (sass_sets_meet(writes, writes) || sass_sets_meet(reads, reads))))
+            control->wait |= 1U << n;
+        if (control->wait >> n & 1)
+            *writes = *reads = (sass_set){{0}};
+    }
+
+    uint8_t for_sources = control->read_barrier ? control->read_barrier : control->write_barrier;
+    if (control->write_barrier)
+        sass_set_add(&state->boards[control->write_barrier - 1].writes, &own->writes);
+    if (for_sources)
+        sass_set_add(&state->boards[for_sources - 1].reads, &own->late_reads);
+}
+
+static void place_waits(sass_listing *listing, const sass_footprint *footprints) {
+    arena *scratch = arena_scratch(listing->mem);
+    in_flight **arriving = NEW_ARRAY(scratch, in_flight *, listing->lines.count);
+    for (bool again = true; again;) {
+        again = false;
+        in_flight state = {0};
+        for (uint32_t at = 0; at < listing->lines.count; at++) {
+            sass_line *line = &listing->lines.items[at];
+            if (arriving[at])
+                merge(&state, arriving[at]);
+            step(&state, &line->instr, &footprints[at]);
+            if (line->instr.op == SASS_BRA) {
+                in_flight **there = &arriving[*line->target];
+                if (!*there)
+                    *there = NEW(scratch, in_flight);
+                again |= merge(*there, &state) && *line->target <= at;
+            }
+            if (!sass_falls_through(&line->instr))
+                state = (in_flight){0};
+        }
+    }
+}
+
+void sass_assign_scoreboards(sass_listing *listing, const sass_footprint *footprints) {
+    choose_boards(&(chooser){.listing = listing, .footprints = footprints});
+    place_waits(listing, footprints);
+}

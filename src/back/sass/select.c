@@ -1,0 +1,319 @@
+/* Instruction selection: the walk over a function, and all that is neither arithmetic nor memory.
+ * Each IR instruction is selected alone, and may fold in those that feed it; what that leaves
+ * unused is removed afterwards. */
+#include "back/sass/select.h"
+
+#include "isa/sass_abi.h"
+
+/* ---- What is native ---- */
+
+static bool is_native_atomic(const ir_instr *instr) {
+    ir_space space = instr->access.space;
+    if (space == IR_SPACE_LOCAL || ir_type_bits(instr->type) < 32)
+        return false;
+    if (instr->op == IR_COMPARE_SWAP || instr->variant == IR_COMBINE_EXCHANGE)
+        return true;
+    if (ir_type_is_float(instr->type))
+        return space == IR_SPACE_GLOBAL && instr->variant == IR_COMBINE_ADD;
+    return space == IR_SPACE_GLOBAL || instr->type == IR_I32;
+}
+
+bool sass_is_native(const ir_instr *instr) {
+    switch (instr->op) {
+    case IR_ATOMIC:
+    case IR_COMPARE_SWAP: return is_native_atomic(instr);
+    case IR_UDIV:
+    case IR_UREM:
+    case IR_SDIV:
+    case IR_SREM:
+    case IR_REDUCE:
+    case IR_INCLUSIVE_SCAN:
+    case IR_EXCLUSIVE_SCAN: return false;
+    case IR_LOAD:
+    case IR_STORE:
+    case IR_PHI:
+    case IR_SELECT:
+    case IR_SHUFFLE:
+    case IR_BITCAST:
+    case IR_URESIZE:
+    case IR_SRESIZE:
+    case IR_FRESIZE:
+    case IR_UTOF:
+    case IR_STOF: return true;
+    case IR_FTOU:
+    case IR_FTOS: return instr->src[0]->type != IR_F16;
+    default: {
+        unsigned bits = ir_type_bits(instr->type);
+        return !ir_has(instr, OP_LIBRARY) && bits != 8 && bits != 16;
+    }
+    }
+}
+
+/* ---- System values and subgroups ---- */
+
+static arg special(selector *s, sass_special which) {
+    return WORD(s, SASS_S2R, .src = {arg_literal(sass_register(SASS_SPECIAL, which))});
+}
+
+static arg select_system(selector *s, ir_system_value which) {
+    if (which <= IR_LOCAL_ID_Z)
+        return special(s, SASS_SR_TID_X + (which - IR_LOCAL_ID_X));
+    if (which <= IR_GROUP_ID_Z)
+        return special(s, SASS_SR_CTAID_X + (which - IR_GROUP_ID_X));
+    if (which <= IR_GROUP_SIZE_Z)
+        return arg_bank(SASS_ABI_GROUP_SIZE + 4 * (which - IR_GROUP_SIZE_X));
+    if (which <= IR_GROUP_COUNT_Z)
+        return arg_bank(SASS_ABI_GROUP_COUNT + 4 * (which - IR_GROUP_COUNT_X));
+    if (which == IR_LANE)
+        return special(s, SASS_SR_LANEID);
+    if (which == IR_FRAME_BASE)
+        return WORD(s, SASS_MOV,
+                    .src = {arg_literal(sass_register(SASS_R, SASS_ABI_STACK_REGISTER))},
+                    .flags = MIR_CONSTANT);
+    uint32_t private_bytes = (uint32_t)align_up(s->kernel->entry->private_bytes, 16);
+    return WORD(s, SASS_IADD3,
+                .src = {arg_bank(SASS_ABI_STACK_POINTER), arg_number(-private_bytes)});
+}
+
+static void gather_lanes(selector *s, const ir_instr *instr) {
+    const ir_value *mask = instr->src[0];
+    if (ir_as_op(mask, IR_ACTIVE_MASK) && mask->instr->block == instr->block)
+        return;
+    EMIT(s, SASS_WARPSYNC, .src = {ir_is_const(mask, UINT32_MAX) ? NO_ARG : arg_of(s, mask)},
+         .writes = instr->op == IR_SUBGROUP_BARRIER ? MEMORY_ALL : MEMORY_LANES);
+}
+
+static arg ballot(selector *s, arg condition) {
+    return WORD(s, SASS_VOTE, .src = {condition}, .mod.mode = SASS_VOTE_ANY, .reads = MEMORY_LANES);
+}
+
+static bool is_lane(const ir_value *value) {
+    return ir_as_op(value, IR_SYSTEM) && value->instr->variant == IR_LANE;
+}
+
+static arg select_shuffle(selector *s, const ir_instr *instr) {
+    const ir_value *lane = instr->src[2];
+    const ir_instr *flip = ir_as_op(lane, IR_XOR);
+    uint8_t mode = flip && is_lane(flip->src[0]) ? SASS_SHFL_BFLY : SASS_SHFL_IDX;
+    if (mode == SASS_SHFL_BFLY)
+        lane = flip->src[1];
+
+    arg value = arg_of(s, instr->src[1]);
+    for (unsigned i = 0; i < value.count; i++)
+        value.words[i] =
+            WORD(s, SASS_SHFL,
+                 .src = {arg_word(value, i), arg_of(s, lane), arg_field(SASS_LANES - 1)},
+                 .mod.mode = mode, .reads = MEMORY_LANES)
+                .words[0];
+    return value;
+}
+
+static void select_barrier(selector *s) {
+    if (s->kernel->may_stay_diverged)
+        EMIT(s, SASS_WARPSYNC, .writes = MEMORY_ALL);
+    EMIT(s, SASS_BAR, .src = {arg_field(0)}, .mod.mode = SASS_BAR_SYNC, .writes = MEMORY_ALL);
+    s->kernel->has_barriers = true;
+}
+
+/* ---- Calls ---- */
+
+typedef struct signature {
+    VEC(mir_operand) operands;
+    uint32_t result_count;
+    unsigned next_register;
+} signature;
+
+static void add_fixed(selector *s, signature *sig, mir_operand operand, unsigned reg) {
+    operand.fixed = true;
+    operand.reg = (uint16_t)MIN(reg, SASS_RZ); /* Too many then fail in the allocator. */
+    vec_push(s->mir->mem, &sig->operands, operand);
+}
+
+static void add_words(selector *s, signature *sig, mir_operand operand) {
+    unsigned reg = (unsigned)align_up(MAX(sig->next_register, CALL_FIRST_ARGUMENT), operand.count);
+    add_fixed(s, sig, operand, reg);
+    sig->next_register = reg + operand.count;
+}
+
+/* Predicates travel as words. */
+static void send(selector *s, signature *sig, ir_value *const *values, uint32_t count) {
+    sig->next_register = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        arg x = arg_of(s, values[i]);
+        if (values[i]->type == IR_BOOL)
+            x = select_choice(s, x, arg_number(1), arg_number(0));
+        add_words(s, sig, arg_copy(s, x));
+    }
+}
+
+static void expect(selector *s, signature *sig, const ir_value *values, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        s->args[values[i].id] = arg_new(s, FILE_REGISTER, words_of(values[i].type));
+        add_words(s, sig, arg_operand(s->args[values[i].id], SLOT_HIDDEN));
+    }
+    sig->result_count = sig->operands.count;
+}
+
+static void receive(selector *s, const ir_value *values, uint32_t count) {
+    for (const ir_value *value = values; value < values + count; value++)
+        if (value->type == IR_BOOL)
+            s->args[value->id] = PREDICATE(
+                s, SASS_ISETP, .src = {s->args[value->id], arg_number(0)}, .mod.compare = SASS_NE);
+}
+
+static void set_signature(mir_instr *instr, const signature *sig) {
+    instr->operands = sig->operands.items;
+    instr->operand_count = sig->operands.count;
+    instr->result_count = sig->result_count;
+}
+
+static void select_call(selector *s, const ir_instr *instr) {
+    /* Lanes may return at different times, and a shader could see that. */
+    bool regathers = s->kernel->has_shader_subgroups;
+    arg lanes = regathers ? ballot(s, arg_bool(true)) : NO_ARG;
+
+    signature sig = {0};
+    expect(s, &sig, instr->results, instr->result_count);
+    send(s, &sig, instr->src + 1, instr->src_count - 1);
+    const ir_value *target = instr->src[0];
+    if (target->kind != IR_VALUE_FUNC)
+        add_fixed(s, &sig, arg_copy(s, arg_of(s, target)), CALL_TARGET_REGISTER);
+    set_signature(EMIT(s, SASS_CALL, .callee = target->kind == IR_VALUE_FUNC ? target->func : NULL,
+                       .flags = MIR_KEEP | MIR_PINNED | MIR_CLOBBERS),
+                  &sig);
+    if (regathers)
+        EMIT(s, SASS_WARPSYNC, .src = {lanes}, .writes = MEMORY_LANES);
+    receive(s, instr->results, instr->result_count);
+}
+
+static void select_parameters(selector *s) {
+    const ir_func *ir = s->func->ir;
+    signature sig = {0};
+    s->return_address = arg_new(s, FILE_REGISTER, 2);
+    add_fixed(s, &sig, arg_operand(s->return_address, SLOT_HIDDEN), CALL_RETURN_REGISTER);
+    expect(s, &sig, ir->params, ir->param_count);
+    set_signature(EMIT(s, SASS_NOP, .flags = MIR_KEEP | MIR_PINNED), &sig);
+    receive(s, ir->params, ir->param_count);
+}
+
+static void select_return(selector *s, const ir_instr *instr) {
+    signature sig = {0};
+    add_fixed(s, &sig, arg_operand(s->return_address, SLOT_HIDDEN), CALL_RETURN_REGISTER);
+    send(s, &sig, instr->src, instr->src_count);
+    set_signature(EMIT(s, SASS_RET, .flags = MIR_ENDS_BLOCK), &sig);
+}
+
+/* ---- The walk ---- */
+
+/* Layout gives a branch its targets. */
+static void select_block_end(selector *s, const ir_instr *instr) {
+    if (instr->op == IR_RET && !s->func->is_entry)
+        select_return(s, instr);
+    else if (instr->op == IR_BRANCH)
+        EMIT(s, SASS_BRA, .guard = arg_of(s, instr->src[0]), .flags = MIR_ENDS_BLOCK);
+    else
+        EMIT(s,
+             instr->op == IR_JUMP   ? SASS_BRA
+             : instr->op == IR_TRAP ? SASS_BPT
+                                    : SASS_EXIT,
+             .flags = MIR_ENDS_BLOCK);
+}
+
+static arg select_value(selector *s, const ir_instr *instr) {
+    switch (instr->op) {
+    case IR_PHI:
+        return arg_new(s, instr->type == IR_BOOL ? FILE_PREDICATE : FILE_REGISTER,
+                       words_of(instr->type));
+    case IR_BITCAST: return arg_of(s, instr->src[0]);
+    case IR_SYSTEM: return select_system(s, instr->variant);
+    case IR_AND:
+    case IR_OR:
+    case IR_XOR:
+    case IR_NOT:
+    case IR_SELECT: return select_logic(s, instr);
+    case IR_TO_GENERIC:
+    case IR_FROM_GENERIC: return select_address_cast(s, instr);
+    case IR_ACTIVE_MASK: return ballot(s, arg_bool(true));
+    case IR_BALLOT: gather_lanes(s, instr); return ballot(s, arg_of(s, instr->src[1]));
+    case IR_SHUFFLE: gather_lanes(s, instr); return select_shuffle(s, instr);
+    default:
+        if (instr->results[0].type == IR_BOOL)
+            return select_compare(s, instr, SASS_AND, NO_ARG);
+        if (ir_has(instr, OP_FLOAT) || ir_type_is_float(instr->type))
+            return select_float(s, instr);
+        return select_int(s, instr);
+    }
+}
+
+static void select_instr(selector *s, const ir_instr *instr) {
+    switch (instr->op) {
+    case IR_LOAD:
+    case IR_STORE:
+    case IR_ATOMIC:
+    case IR_COMPARE_SWAP: select_access(s, instr); break;
+    case IR_FENCE: select_fence(s, instr->access.order, instr->access.scope); break;
+    case IR_BARRIER: select_barrier(s); break;
+    case IR_SUBGROUP_BARRIER:
+        gather_lanes(s, instr);
+        EMIT(s, SASS_NOP, .writes = MEMORY_ALL);
+        break;
+    case IR_CALL: select_call(s, instr); break;
+    default:
+        if (ir_has(instr, OP_ENDS_BLOCK))
+            select_block_end(s, instr);
+        else
+            s->args[instr->results[0].id] = select_value(s, instr);
+    }
+}
+
+static void select_block(selector *s, const ir_block *ir) {
+    sass_block **of_ir = s->func->of_ir;
+    s->block = of_ir[ir->index]->mir;
+    s->outside = ir->loop ? of_ir[ir->loop->header->prev->index]->mir : s->block;
+    if (!ir->prev && !s->func->is_entry)
+        select_parameters(s);
+    ir_each_instr (instr, ir)
+        select_instr(s, instr);
+}
+
+/* One phi for each word. Their sources are made at the ends of the predecessors. */
+static void select_phi(selector *s, const ir_instr *instr, mir_block *block) {
+    arg result = s->args[instr->results[0].id];
+    for (unsigned i = 0; i < result.count; i++) {
+        mir_instr *phi = mir_instr_new(s->mir, MIR_PHI, 1, instr->src_count);
+        phi->operands[0] = mir_single(result.words[i].bits);
+        for (uint32_t edge = 0; edge < instr->src_count; edge++) {
+            s->block = s->outside = block->preds[MIR_LOGICAL].items[edge];
+            arg source = arg_of(s, instr->src[edge]);
+            phi->operands[1 + edge] = arg_copy(s, result.count == 1 ? source : arg_word(source, i));
+        }
+        mir_insert(block, block->first, phi);
+    }
+}
+
+void sass_select(sass_kernel *kernel, sass_func *func) {
+    arena *scratch = arena_scratch(kernel->mem);
+    selector s = {.kernel = kernel,
+                  .func = func,
+                  .mir = &func->mir,
+                  .args = NEW_ARRAY(scratch, arg, func->ir->value_count)};
+
+    /* In the order of the dominator tree, every value is selected before its uses. */
+    uint32_t step_count = func->ir->first->dom_leave + 1;
+    const ir_block **entered_at = NEW_ARRAY(scratch, const ir_block *, step_count);
+    ir_each_block (block, func->ir)
+        entered_at[block->dom_enter] = block;
+    for (uint32_t step = 0; step < step_count; step++)
+        if (entered_at[step])
+            select_block(&s, entered_at[step]);
+
+    vec_each (block, &func->blocks)
+        if (!(*block)->mir->last) {
+            s.block = (*block)->mir;
+            EMIT(&s, SASS_BRA, .flags = MIR_ENDS_BLOCK);
+        }
+    ir_each_block (block, func->ir)
+        ir_each_phi (phi, block)
+            select_phi(&s, phi, func->of_ir[block->index]->mir);
+    arena_reset(scratch);
+}

@@ -1,0 +1,135 @@
+/* What the parts of instruction selection share: operands, and the way to emit an instruction. */
+#pragma once
+
+#include "back/sass/function.h"
+
+typedef enum word_kind { WORD_VALUE, WORD_IMMEDIATE, WORD_BANK } word_kind;
+
+/* 32 bits, or a predicate. Constants stay out of registers for as long as they can. */
+typedef struct word {
+    word_kind kind;
+    uint32_t bits; /* A mir_value, the number itself, or a byte offset in constant bank 0. */
+} word;
+
+/* An operand: some words or, if there are none, `literal` as it stands. */
+typedef struct arg {
+    word words[MIR_MAX_TUPLE];
+    uint8_t count;
+    bool negate, abs;
+    sass_operand literal;
+} arg;
+
+/* Memory classes, which order instructions. */
+enum {
+    MEMORY_GLOBAL = 1 << 0,
+    MEMORY_SHARED = 1 << 1,
+    MEMORY_LOCAL = 1 << 2,
+    MEMORY_LANES = 1 << 3, /* Which lanes are active. */
+    MEMORY_ALL = (1 << 4) - 1,
+};
+
+typedef struct request {
+    sass_op op;
+    arg src[SASS_MAX_SRCS];
+    arg dst[SASS_MAX_DSTS];
+    sass_modifiers mod;
+    bool commutes; /* The first two sources may swap; a comparison then turns round. */
+    arg guard;
+    arg otherwise; /* The first result where the guard is false. */
+    uint8_t reads, writes;
+    mir_flags flags;
+    const ir_func *callee;
+} request;
+
+typedef struct selector {
+    sass_kernel *kernel;
+    sass_func *func;
+    mir_func *mir;
+    arg *args;          /* By IR value. */
+    mir_block *block;   /* New instructions go at its end, but before any branch. */
+    mir_block *outside; /* Where constants go: before the innermost loop. */
+    map in_registers;
+    arg return_address;
+} selector;
+
+/* ---- Operands (select_operands.c) ---- */
+
+static const arg NO_ARG = {0};
+
+static inline arg arg_literal(sass_operand operand) {
+    return (arg){.literal = operand};
+}
+
+/* An immediate field that cannot be a register, such as a truth table. */
+static inline arg arg_field(uint32_t bits) {
+    return arg_literal(sass_imm(bits));
+}
+
+static inline arg arg_number(uint32_t bits) {
+    return (arg){.words = {{WORD_IMMEDIATE, bits}}, .count = 1};
+}
+
+static inline arg arg_bank(uint32_t offset_bytes) {
+    return (arg){.words = {{WORD_BANK, offset_bytes}}, .count = 1};
+}
+
+static inline arg arg_negate(arg x) {
+    x.negate = !x.negate;
+    return x;
+}
+
+static inline arg arg_bool(bool truth) {
+    return (arg){.literal = sass_register(SASS_P, SASS_PT), .negate = !truth};
+}
+
+static inline arg arg_word(arg x, unsigned index) {
+    return (arg){.words = {x.words[index]}, .count = 1};
+}
+
+static inline arg arg_pair(arg low, arg high) {
+    return (arg){.words = {low.words[0], high.words[0]}, .count = 2};
+}
+
+static inline unsigned words_of(ir_type type) {
+    return ir_type_bits(type) == 64 ? 2 : 1;
+}
+
+arg arg_new(selector *s, unsigned file, unsigned count);
+/* Values of 8 and 16 bits leave the rest of their word undefined. */
+arg arg_of(selector *s, const ir_value *value);
+/* The same in plain registers of the current block's own, as a phi or a call needs it. */
+mir_operand arg_copy(selector *s, arg x);
+mir_operand arg_operand(arg in_registers, unsigned slot);
+
+/* Puts each source that the instruction cannot take as it is into registers. */
+mir_instr *select_emit(selector *s, const request *r);
+/* The same, with a new first result, which it returns. */
+arg select_compute(selector *s, unsigned file, unsigned count, request *r);
+
+/* Each takes an operation and the other fields of a request: WORD(s, SASS_MOV, .src = {x}). */
+#define EMIT(s, ...) select_emit(s, &(request){.op = __VA_ARGS__})
+#define WORD(s, ...) select_compute(s, FILE_REGISTER, 1, &(request){.op = __VA_ARGS__})
+#define PAIR(s, ...) select_compute(s, FILE_REGISTER, 2, &(request){.op = __VA_ARGS__})
+#define PREDICATE(s, ...) select_compute(s, FILE_PREDICATE, 1, &(request){.op = __VA_ARGS__})
+
+/* The instruction behind a source, if it is an `op` that only `user` needs, in the same block. */
+ir_instr *select_foldable(const ir_instr *user, unsigned src, ir_op op);
+
+/* ---- Instructions. Those with one result return it. ---- */
+
+/* The truth tables of LOP3's and PLOP3's three sources. */
+enum { TABLE_A = 0xf0, TABLE_B = 0xcc, TABLE_C = 0xaa, TABLE_ALL = 0xff };
+
+arg select_int(selector *s, const ir_instr *instr);
+arg select_logic(selector *s, const ir_instr *instr);
+/* The outcome is combined with `other`. */
+arg select_compare(selector *s, const ir_instr *instr, sass_combine combine, arg other);
+arg select_choice(selector *s, arg condition, arg if_true, arg if_false);
+arg select_bits(selector *s, arg a, arg b, arg c, unsigned table);
+arg select_float(selector *s, const ir_instr *instr);
+/* With any negation and absolute value folded in. */
+arg select_float_source(selector *s, const ir_value *value);
+void select_access(selector *s, const ir_instr *instr);
+void select_fence(selector *s, ir_order order, ir_scope scope);
+arg select_address_cast(selector *s, const ir_instr *instr);
+sass_type select_type(ir_type type, bool is_signed);

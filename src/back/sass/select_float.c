@@ -1,0 +1,162 @@
+/* Float arithmetic and conversions. */
+#include <assert.h>
+#include <math.h>
+
+#include "back/sass/select.h"
+
+static const uint32_t SIGN_BIT = 0x80000000;
+
+/* An immediate has no room for a sign, so its bits change instead. */
+static arg negated(arg x) {
+    word *top = &x.words[x.count - 1];
+    if (top->kind != WORD_IMMEDIATE || x.negate || x.abs)
+        return arg_negate(x);
+    top->bits ^= SIGN_BIT;
+    return x;
+}
+
+static bool is_sign_change(const ir_value *value, ir_op op) {
+    return ir_as_op(value, op) && !value->instr->mode.flush && value->type != IR_F16;
+}
+
+arg select_float_source(selector *s, const ir_value *value) {
+    bool negate = is_sign_change(value, IR_FNEG);
+    if (negate)
+        value = value->instr->src[0];
+    bool abs = is_sign_change(value, IR_FABS);
+    arg x = arg_of(s, abs ? value->instr->src[0] : value);
+    x.abs = abs;
+    return negate ? negated(x) : x;
+}
+
+static sass_modifiers mode_of(const ir_instr *instr) {
+    static const sass_round ROUNDS[] = {[IR_TO_NEAREST] = SASS_RN,
+                                        [IR_TO_ZERO] = SASS_RZERO,
+                                        [IR_DOWN] = SASS_RM,
+                                        [IR_UP] = SASS_RP};
+    bool has_f32 = instr->type == IR_F32 || instr->src[0]->type == IR_F32;
+    return (sass_modifiers){.round = ROUNDS[instr->mode.rounding],
+                            .ftz = instr->mode.flush && has_f32};
+}
+
+static arg arithmetic(selector *s, const ir_instr *instr, sass_op single, sass_op wide,
+                      const arg *src) {
+    request r = {.op = instr->type == IR_F64 ? wide : single,
+                 .src = {src[0], src[1], src[2]},
+                 .mod = mode_of(instr),
+                 .commutes = true};
+    return select_compute(s, FILE_REGISTER, words_of(instr->type), &r);
+}
+
+static arg change_sign(selector *s, const ir_instr *instr) {
+    arg x = arg_of(s, instr->src[0]);
+    if (mode_of(instr).ftz)
+        x = WORD(s, SASS_FMUL, .src = {x, arg_number(f32_to_bits(1))}, .mod.ftz = 1);
+    unsigned table = instr->op == IR_FNEG ? TABLE_A ^ TABLE_B : TABLE_A & ~TABLE_B;
+    arg top = select_bits(s, arg_word(x, x.count - 1), arg_number(SIGN_BIT), NO_ARG, table);
+    x.words[x.count - 1] = top.words[0];
+    return x;
+}
+
+static arg min_or_max(selector *s, const ir_instr *instr, const arg *src) {
+    bool is_min = instr->op == IR_FMIN;
+    if (instr->type == IR_F32)
+        return WORD(s, SASS_FMNMX, .src = {src[0], src[1], arg_bool(is_min)},
+                    .mod.ftz = instr->mode.flush, .commutes = true);
+
+    arg x = arg_of(s, instr->src[0]), y = arg_of(s, instr->src[1]);
+    arg pick_x =
+        PREDICATE(s, SASS_DSETP, .src = {x, y}, .mod.compare = is_min ? SASS_NEVER : SASS_ALWAYS);
+    return select_choice(s, pick_x, x, y);
+}
+
+static arg convert(selector *s, const ir_instr *instr, sass_op op, arg x, sass_round round) {
+    bool is_signed = instr->op == IR_STOF || instr->op == IR_FTOS;
+    request r = {.op = op, .src = {x}, .mod = mode_of(instr)};
+    r.mod.type = select_type(instr->type, is_signed);
+    r.mod.src_type = select_type(instr->src[0]->type, is_signed);
+    r.mod.round = round;
+    return select_compute(s, FILE_REGISTER, words_of(instr->type), &r);
+}
+
+static arg from_int(selector *s, const ir_instr *instr) {
+    sass_round round = mode_of(instr).round;
+    bool is_quick = instr->type == IR_F32 && instr->src[0]->type == IR_I32 &&
+                    (round == SASS_RN || round == SASS_RZERO);
+    ir_instr exact = *instr; /* No integer is subnormal, and these have no flag for it. */
+    exact.mode.flush = false;
+    return convert(s, &exact, is_quick ? SASS_I2FP : SASS_I2F, arg_of(s, instr->src[0]), round);
+}
+
+/* Where either side has 64 bits, the card turns a NaN into the sign bit, not 0. */
+static arg to_int(selector *s, const ir_instr *instr, arg x) {
+    arg whole = convert(s, instr, SASS_F2I, x, SASS_RZERO);
+    ir_type from = instr->src[0]->type;
+    if (from != IR_F64 && instr->type != IR_I64)
+        return whole;
+    arg is_number = PREDICATE(s, from == IR_F64 ? SASS_DSETP : SASS_FSETP, .src = {x, x},
+                              .mod.compare = SASS_ORDERED);
+    return select_choice(s, is_number, whole, arg_pair(arg_number(0), arg_number(0)));
+}
+
+static arg resize(selector *s, const ir_instr *instr, arg x) {
+    ir_type from = instr->src[0]->type;
+    if (from == instr->type)
+        return arg_of(s, instr->src[0]);
+    ir_instr widening = *instr; /* It is exact, and no f16 is a subnormal f32. */
+    widening.mode.flush &= from != IR_F16;
+    return from < instr->type ? convert(s, &widening, SASS_F2F, x, SASS_RN)
+                              : convert(s, instr, SASS_F2F, x, mode_of(instr).round);
+}
+
+static arg estimate(selector *s, unsigned function, arg x) {
+    return WORD(s, SASS_MUFU, .src = {x}, .mod.mode = (uint8_t)function);
+}
+
+static arg estimate_either(selector *s, const ir_instr *instr, unsigned single, unsigned wide,
+                           arg x) {
+    if (instr->type == IR_F32)
+        return estimate(s, single, x);
+    return arg_pair(arg_number(0), estimate(s, wide, arg_word(arg_of(s, instr->src[0]), 1)));
+}
+
+static arg to_turns(selector *s, arg radians) {
+    return WORD(s, SASS_FMUL, .src = {radians, arg_number(f32_to_bits((float)(0.5 / M_PI)))},
+                .mod.round = SASS_RZERO);
+}
+
+arg select_float(selector *s, const ir_instr *instr) {
+    assert(sass_is_native(instr));
+    arg src[3] = {NO_ARG, NO_ARG, NO_ARG};
+    for (unsigned i = 0; i < instr->src_count; i++)
+        src[i] = select_float_source(s, instr->src[i]);
+
+    switch (instr->op) {
+    case IR_FSUB: src[1] = negated(src[1]); /* Falls through. */
+    case IR_FADD: return arithmetic(s, instr, SASS_FADD, SASS_DADD, src);
+    case IR_FMUL: return arithmetic(s, instr, SASS_FMUL, SASS_DMUL, src);
+    case IR_FFMA: return arithmetic(s, instr, SASS_FFMA, SASS_DFMA, src);
+    case IR_FNEG:
+    case IR_FABS: return change_sign(s, instr);
+    case IR_FMIN:
+    case IR_FMAX: return min_or_max(s, instr, src);
+    case IR_FFLOOR: return convert(s, instr, SASS_FRND, src[0], SASS_RM);
+    case IR_FCEIL: return convert(s, instr, SASS_FRND, src[0], SASS_RP);
+    case IR_FTRUNC: return convert(s, instr, SASS_FRND, src[0], SASS_RZERO);
+    case IR_FROUND: return convert(s, instr, SASS_FRND, src[0], SASS_RN);
+    case IR_FRESIZE: return resize(s, instr, src[0]);
+    case IR_UTOF:
+    case IR_STOF: return from_int(s, instr);
+    case IR_FTOU:
+    case IR_FTOS: return to_int(s, instr, src[0]);
+    case IR_QUICK_RCP: return estimate_either(s, instr, SASS_MUFU_RCP, SASS_MUFU_RCP64H, src[0]);
+    case IR_QUICK_RSQRT: return estimate_either(s, instr, SASS_MUFU_RSQ, SASS_MUFU_RSQ64H, src[0]);
+    case IR_QUICK_SQRT: return estimate(s, SASS_MUFU_SQRT, src[0]);
+    case IR_QUICK_EXP2: return estimate(s, SASS_MUFU_EX2, src[0]);
+    case IR_QUICK_LOG2: return estimate(s, SASS_MUFU_LG2, src[0]);
+    case IR_QUICK_SIN: return estimate(s, SASS_MUFU_SIN, to_turns(s, src[0]));
+    default:
+        assert(instr->op == IR_QUICK_COS);
+        return estimate(s, SASS_MUFU_COS, to_turns(s, src[0]));
+    }
+}

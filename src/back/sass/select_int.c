@@ -1,0 +1,275 @@
+/* Integer arithmetic. An i64 is two words, joined by a carry predicate. */
+#include <assert.h>
+
+#include "back/sass/select.h"
+
+static arg low(arg x) {
+    return arg_word(x, 0);
+}
+
+static arg high(arg x) {
+    return arg_word(x, 1);
+}
+
+static bool is_number(arg x) {
+    return x.words[0].kind == WORD_IMMEDIATE;
+}
+
+static arg minus(arg x) {
+    return is_number(x) ? arg_number(-x.words[0].bits) : arg_negate(x);
+}
+
+static arg multiply_add(selector *s, arg a, arg b, arg c) {
+    return WORD(s, SASS_IMAD, .src = {a, b, c}, .mod.type = SASS_S32, .commutes = true);
+}
+
+static arg multiply_wide(selector *s, arg a, arg b, arg c, bool is_signed) {
+    return PAIR(s, SASS_IMAD_WIDE, .src = {a, b, c}, .mod.type = select_type(IR_I32, is_signed),
+                .commutes = true);
+}
+
+/* ---- Sums ---- */
+
+/* IADD3 takes a constant only second, and cannot negate both of its first two. */
+static arg add_three(selector *s, arg a, arg b, arg c) {
+    if (c.count && c.words[0].kind != WORD_VALUE) {
+        arg constant = c;
+        c = b;
+        b = constant;
+    }
+    if (a.negate && b.negate)
+        return add_three(s, add_three(s, c, b, NO_ARG), a, NO_ARG);
+    return WORD(s, SASS_IADD3, .src = {a, b, c}, .commutes = true);
+}
+
+static arg term(selector *s, const ir_instr *sum, unsigned index) {
+    arg x = arg_of(s, sum->src[index]);
+    return sum->op == IR_ISUB && index == 1 ? minus(x) : x;
+}
+
+/* A sum that is itself one instruction with a product or a shift is better left whole. */
+static bool absorbs_product(const ir_instr *sum) {
+    for (unsigned i = 0; i < 2; i++)
+        if (select_foldable(sum, i, IR_IMUL) || select_foldable(sum, i, IR_SHL))
+            return true;
+    return false;
+}
+
+static arg add_32(selector *s, const ir_instr *instr) {
+    unsigned added_count = instr->op == IR_IADD ? 2 : 1;
+    for (unsigned i = 0; i < added_count; i++) {
+        arg other = term(s, instr, 1 - i);
+        const ir_instr *inner = select_foldable(instr, i, IR_IMUL);
+        if (inner)
+            return multiply_add(s, arg_of(s, inner->src[0]), arg_of(s, inner->src[1]), other);
+
+        uint64_t shift;
+        inner = ir_as_op(instr->src[i], IR_SHL);
+        if (inner && inner->block == instr->block && ir_as_const(inner->src[1], &shift))
+            return WORD(s, SASS_LEA,
+                        .src = {arg_of(s, inner->src[0]), other, NO_ARG, arg_field(shift % 32)});
+    }
+    for (unsigned i = 0; i < added_count; i++) {
+        const ir_instr *inner = select_foldable(instr, i, IR_IADD);
+        inner = inner ? inner : select_foldable(instr, i, IR_ISUB);
+        if (inner && !absorbs_product(inner))
+            return add_three(s, term(s, inner, 0), term(s, inner, 1), term(s, instr, 1 - i));
+    }
+    return add_three(s, term(s, instr, 0), term(s, instr, 1), NO_ARG);
+}
+
+static arg add_pairs(selector *s, arg x, arg y, bool subtract) {
+    arg y_low = low(y), y_high = high(y);
+    y_low.negate = y_high.negate = subtract;
+    arg carry = arg_new(s, FILE_PREDICATE, 1);
+    arg sum = WORD(s, SASS_IADD3, .dst[1] = carry, .src = {low(x), y_low}, .commutes = true);
+    return arg_pair(sum, WORD(s, SASS_IADD3, .src = {high(x), y_high, NO_ARG, carry},
+                              .mod.extended = 1, .commutes = true));
+}
+
+typedef struct wide_product {
+    arg a, b;
+    bool is_signed;
+} wide_product;
+
+/* Finds a product of two words, which IMAD.WIDE makes and adds in one step. Addresses are these. */
+static bool as_wide_product(selector *s, const ir_value *value, wide_product *out) {
+    if (value->kind != IR_VALUE_RESULT)
+        return false;
+    const ir_instr *instr = value->instr;
+    if (instr->op == IR_UMUL_WIDE || instr->op == IR_SMUL_WIDE) {
+        *out = (wide_product){arg_of(s, instr->src[0]), arg_of(s, instr->src[1]),
+                              instr->op == IR_SMUL_WIDE};
+        return true;
+    }
+
+    uint64_t factor;
+    if ((instr->op != IR_IMUL && instr->op != IR_SHL) || !ir_as_const(instr->src[1], &factor))
+        return false;
+    if (instr->op == IR_SHL)
+        factor = (uint64_t)1 << factor % 64;
+    const ir_instr *widen = ir_as_op(instr->src[0], IR_SRESIZE);
+    widen = widen ? widen : ir_as_op(instr->src[0], IR_URESIZE);
+    if (!widen || widen->src[0]->type != IR_I32 || factor > INT32_MAX)
+        return false;
+    *out = (wide_product){arg_of(s, widen->src[0]), arg_number((uint32_t)factor),
+                          widen->op == IR_SRESIZE};
+    return true;
+}
+
+static arg add_64(selector *s, const ir_instr *instr) {
+    wide_product product;
+    for (unsigned i = 2; instr->op == IR_IADD && i-- > 0;)
+        if (as_wide_product(s, instr->src[i], &product))
+            return multiply_wide(s, product.a, product.b, arg_of(s, instr->src[1 - i]),
+                                 product.is_signed);
+    return add_pairs(s, arg_of(s, instr->src[0]), arg_of(s, instr->src[1]), instr->op == IR_ISUB);
+}
+
+/* ---- Products ---- */
+
+static arg add_product(selector *s, arg a, arg b, arg sum) {
+    bool is_zero = (is_number(a) && !a.words[0].bits) || (is_number(b) && !b.words[0].bits);
+    return is_zero ? sum : multiply_add(s, a, b, sum);
+}
+
+static arg multiply_64(selector *s, arg x, arg y) {
+    arg product = multiply_wide(s, low(x), low(y), NO_ARG, false);
+    arg upper = add_product(s, high(x), low(y), add_product(s, low(x), high(y), high(product)));
+    return arg_pair(low(product), upper);
+}
+
+static arg sign_word(selector *s, arg x) {
+    return WORD(s, SASS_SHF, .src = {NO_ARG, arg_number(31), x},
+                .mod = {.type = SASS_S32, .right = 1, .high = 1});
+}
+
+/* `x` where `sign_source` is negative, else 0. */
+static arg if_negative(selector *s, arg sign_source, arg x) {
+    arg sign = sign_word(s, high(sign_source));
+    return select_bits(s, x, arg_pair(sign, sign), NO_ARG, TABLE_A & TABLE_B);
+}
+
+/* Long multiplication. No partial sum overflows: (2^32 - 1)^2 + 2 (2^32 - 1) < 2^64. */
+static arg multiply_high_64(selector *s, arg x, arg y, bool is_signed) {
+    arg zero = arg_number(0);
+    arg first = multiply_wide(s, low(x), low(y), NO_ARG, false);
+    arg second = multiply_wide(s, high(x), low(y), arg_pair(high(first), zero), false);
+    arg third = multiply_wide(s, low(x), high(y), arg_pair(low(second), zero), false);
+    arg upper = multiply_wide(s, high(x), high(y), arg_pair(high(second), zero), false);
+    upper = add_pairs(s, upper, arg_pair(high(third), zero), false);
+    if (!is_signed)
+        return upper;
+    return add_pairs(s, add_pairs(s, upper, if_negative(s, x, y), true), if_negative(s, y, x),
+                     true);
+}
+
+/* ---- Shifts and bit counts ---- */
+
+static arg shift(selector *s, const ir_instr *instr, arg x, arg count) {
+    sass_modifiers lower = {.type = select_type(instr->type, instr->op == IR_SSHR),
+                            .right = instr->op != IR_SHL,
+                            .wrap = 1},
+                   upper = lower;
+    upper.high = 1;
+    if (x.count == 1)
+        return lower.right ? WORD(s, SASS_SHF, .src = {NO_ARG, count, x}, .mod = upper)
+                           : WORD(s, SASS_SHF, .src = {x, count}, .mod = lower);
+    return arg_pair(
+        WORD(s, SASS_SHF, .src = {low(x), count, lower.right ? high(x) : NO_ARG}, .mod = lower),
+        WORD(s, SASS_SHF, .src = {lower.right ? NO_ARG : low(x), count, high(x)}, .mod = upper));
+}
+
+static arg find_msb_64(selector *s, arg x) {
+    arg in_high = PREDICATE(s, SASS_ISETP, .src = {high(x), arg_number(0)}, .mod.compare = SASS_NE);
+    arg index = WORD(s, SASS_FLO, .src = {select_choice(s, in_high, high(x), low(x))});
+    index = add_three(s, index, select_choice(s, in_high, arg_number(32), arg_number(0)), NO_ARG);
+    return arg_pair(index, sign_word(s, index));
+}
+
+static arg resize(selector *s, const ir_instr *instr, arg x) {
+    unsigned from_bits = ir_type_bits(instr->src[0]->type), to_bits = ir_type_bits(instr->type);
+    bool is_signed = instr->op == IR_SRESIZE;
+    if (to_bits <= from_bits)
+        return to_bits == 64 ? x : low(x);
+    if (from_bits < 32)
+        x = WORD(s, SASS_SGXT, .src = {x, arg_number(from_bits)},
+                 .mod.type = select_type(IR_I32, is_signed));
+    return to_bits < 64 ? x : arg_pair(x, is_signed ? sign_word(s, x) : arg_number(0));
+}
+
+static arg min_or_max(selector *s, const ir_instr *instr, arg x, arg y) {
+    bool is_min = instr->op == IR_UMIN || instr->op == IR_SMIN;
+    bool is_signed = instr->op == IR_SMIN || instr->op == IR_SMAX;
+    if (x.count == 1)
+        return WORD(s, SASS_VIMNMX, .src = {x, y, arg_bool(is_min)},
+                    .mod.type = select_type(IR_I32, is_signed), .commutes = true);
+
+    ir_instr less = *instr;
+    less.op = is_signed ? IR_SLT : IR_ULT;
+    arg x_is_less = select_compare(s, &less, SASS_AND, NO_ARG);
+    return select_choice(s, is_min ? x_is_less : arg_negate(x_is_less), x, y);
+}
+
+static arg select_64(selector *s, const ir_instr *instr, arg x, arg y) {
+    wide_product product;
+    if (as_wide_product(s, &instr->results[0], &product))
+        return multiply_wide(s, product.a, product.b, NO_ARG, product.is_signed);
+
+    switch (instr->op) {
+    case IR_IADD:
+    case IR_ISUB: return add_64(s, instr);
+    case IR_IMUL: return multiply_64(s, x, y);
+    case IR_UMUL_HIGH:
+    case IR_SMUL_HIGH: return multiply_high_64(s, x, y, instr->op == IR_SMUL_HIGH);
+    case IR_IABS: {
+        arg sign = sign_word(s, high(x)), signs = arg_pair(sign, sign);
+        return add_pairs(s, select_bits(s, x, signs, NO_ARG, TABLE_A ^ TABLE_B), signs, true);
+    }
+    case IR_POPCOUNT: {
+        arg in_low = WORD(s, SASS_POPC, .src = {low(x)}),
+            in_high = WORD(s, SASS_POPC, .src = {high(x)});
+        return arg_pair(add_three(s, in_low, in_high, NO_ARG), arg_number(0));
+    }
+    case IR_FIND_MSB: return find_msb_64(s, x);
+    case IR_REVERSE: {
+        arg new_low = WORD(s, SASS_BREV, .src = {high(x)});
+        return arg_pair(new_low, WORD(s, SASS_BREV, .src = {low(x)}));
+    }
+    case IR_JOIN: return arg_pair(x, y);
+    default: return shift(s, instr, x, y);
+    }
+}
+
+static arg select_32(selector *s, const ir_instr *instr, arg x, arg y) {
+    switch (instr->op) {
+    case IR_IADD:
+    case IR_ISUB: return add_32(s, instr);
+    case IR_IMUL: return multiply_add(s, x, y, NO_ARG);
+    case IR_UMUL_HIGH:
+    case IR_SMUL_HIGH:
+        return WORD(s, SASS_IMAD_HI, .src = {x, y},
+                    .mod.type = select_type(IR_I32, instr->op == IR_SMUL_HIGH), .commutes = true);
+    case IR_IABS: return WORD(s, SASS_IABS, .src = {x});
+    case IR_POPCOUNT: return WORD(s, SASS_POPC, .src = {x});
+    case IR_FIND_MSB: return WORD(s, SASS_FLO, .src = {x});
+    case IR_REVERSE: return WORD(s, SASS_BREV, .src = {x});
+    case IR_HIGH_WORD: return high(x);
+    default: return shift(s, instr, x, y);
+    }
+}
+
+arg select_int(selector *s, const ir_instr *instr) {
+    arg x = arg_of(s, instr->src[0]), y = instr->src_count > 1 ? arg_of(s, instr->src[1]) : NO_ARG;
+    switch (instr->op) {
+    case IR_URESIZE:
+    case IR_SRESIZE: return resize(s, instr, x);
+    case IR_UMIN:
+    case IR_UMAX:
+    case IR_SMIN:
+    case IR_SMAX: return min_or_max(s, instr, x, y);
+    default:
+        assert(sass_is_native(instr));
+        return instr->type == IR_I64 ? select_64(s, instr, x, y) : select_32(s, instr, x, y);
+    }
+}

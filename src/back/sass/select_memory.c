@@ -1,0 +1,255 @@
+/* Loads, stores, atomics and fences. */
+#include "back/sass/select.h"
+#include "isa/sass_abi.h"
+
+/* PRMT picks four bytes from two words, a nibble naming each. */
+enum { KEEP_ALL_BYTES = 0x3210, SECOND_WORD = 4 };
+
+static const struct {
+    sass_op load, store, atomic;
+    uint8_t classes;
+} SPACES[] = {
+    [IR_SPACE_GLOBAL] = {SASS_LDG, SASS_STG, SASS_ATOMG, MEMORY_GLOBAL},
+    [IR_SPACE_SHARED] = {SASS_LDS, SASS_STS, SASS_ATOMS, MEMORY_SHARED},
+    [IR_SPACE_LOCAL] = {SASS_LDL, SASS_STL, SASS_NOP, MEMORY_LOCAL},
+    [IR_SPACE_PARAM] = {SASS_LDC, SASS_NOP, SASS_NOP, 0},
+    [IR_SPACE_GENERIC] = {SASS_LD, SASS_ST, SASS_ATOM,
+                          MEMORY_GLOBAL | MEMORY_SHARED | MEMORY_LOCAL},
+};
+
+static const sass_scope SCOPES[] = {[IR_SCOPE_WORKGROUP] = SASS_SCOPE_GROUP,
+                                    [IR_SCOPE_DEVICE] = SASS_SCOPE_GPU,
+                                    [IR_SCOPE_SYSTEM] = SASS_SCOPE_SYSTEM};
+
+/* ---- Fences ---- */
+
+static bool acquires(ir_order order) {
+    return order == IR_ACQUIRE || order == IR_ACQ_REL || order == IR_SEQ_CST;
+}
+
+static void finish_earlier_accesses(selector *s, ir_order order, ir_scope scope) {
+    EMIT(s, SASS_MEMBAR, .writes = MEMORY_ALL,
+         .mod = {.mode = order == IR_SEQ_CST ? SASS_MEMBAR_SC : SASS_MEMBAR_ALL,
+                 .scope = SCOPES[scope]});
+    if (scope != IR_SCOPE_WORKGROUP) {
+        EMIT(s, SASS_ERRBAR, .writes = MEMORY_ALL);
+        EMIT(s, SASS_CGAERRBAR, .writes = MEMORY_ALL);
+    }
+}
+
+/* A workgroup shares one L1 cache, which hears nothing of other multiprocessors' writes. */
+static void forget_stale_data(selector *s, ir_scope scope) {
+    if (scope != IR_SCOPE_WORKGROUP)
+        EMIT(s, SASS_CCTL, .writes = MEMORY_ALL);
+}
+
+void select_fence(selector *s, ir_order order, ir_scope scope) {
+    finish_earlier_accesses(s, order, scope);
+    if (acquires(order))
+        forget_stale_data(s, scope);
+}
+
+/* ---- Addresses ---- */
+
+static arg window_of(ir_space space) {
+    uint32_t offset = space == IR_SPACE_SHARED ? SASS_ABI_SHARED_WINDOW : SASS_ABI_LOCAL_WINDOW;
+    return arg_pair(arg_bank(offset), arg_bank(offset + 4));
+}
+
+/* Each window lies within one block of 2^32 addresses, so there is no carry. */
+arg select_address_cast(selector *s, const ir_instr *instr) {
+    arg address = arg_of(s, instr->src[0]);
+    ir_space space = instr->access.space;
+    if (ir_address_type(space) == IR_I64)
+        return address;
+
+    arg window = window_of(space);
+    if (instr->op == IR_FROM_GENERIC)
+        return WORD(s, SASS_IADD3, .src = {arg_word(address, 0), arg_negate(arg_word(window, 0))});
+    return arg_pair(WORD(s, SASS_IADD3, .src = {address, arg_word(window, 0)}),
+                    arg_word(window, 1));
+}
+
+static bool is_frame_base(const ir_value *value) {
+    return ir_as_op(value, IR_SYSTEM) && value->instr->variant == IR_FRAME_BASE;
+}
+
+/* What every access has: address, guard, strength, and its place in the order of memory. */
+static request start_access(selector *s, const ir_instr *instr, sass_op op, uint32_t skip_bytes) {
+    enum { OFFSET_LIMIT = 1 << 23 };
+    ir_access access = instr->access;
+    bool is_wide = ir_address_type(access.space) == IR_I64;
+    uint32_t offset = (uint32_t)instr->src[IR_OFFSET]->bits + skip_bytes;
+    arg address = arg_of(s, instr->src[IR_BASE]);
+    uint64_t base;
+    if (is_frame_base(instr->src[IR_BASE])) {
+        address = arg_literal(sass_register(SASS_R, SASS_ABI_STACK_REGISTER));
+    } else if (!is_wide && ir_as_const(instr->src[IR_BASE], &base) &&
+               (uint32_t)base + offset < OFFSET_LIMIT) {
+        address = NO_ARG;
+        offset += (uint32_t)base;
+    }
+
+    request r = {.op = op,
+                 .src = {[SASS_SRC_ADDRESS] = address, [SASS_SRC_OFFSET] = arg_field(offset)}};
+    if (!ir_is_const(instr->src[IR_GUARD], true))
+        r.guard = arg_of(s, instr->src[IR_GUARD]);
+    if (is_wide)
+        r.mod.scope = access.order                         ? SCOPES[access.scope]
+                      : access.is_volatile                 ? SASS_SCOPE_SYSTEM
+                      : access.invariant && op == SASS_LDG ? SASS_READ_ONLY
+                                                           : SASS_WEAK;
+
+    uint8_t classes = access.order > IR_RELAXED ? MEMORY_ALL : SPACES[access.space].classes;
+    if (ir_has(instr, OP_WRITES) || access.order || access.is_volatile)
+        r.writes = classes;
+    else if (!access.invariant)
+        r.reads = classes;
+    return r;
+}
+
+/* Emits it with a result that is zero where the guard is false. */
+static arg finish_read(selector *s, request *r, unsigned word_count) {
+    bool is_guarded = r->guard.count || r->guard.literal.kind != SASS_NONE;
+    if (is_guarded && (r->op == SASS_LDG || r->op == SASS_LD)) {
+        r->src[SASS_SRC_DATA] = r->guard;
+        r->guard = NO_ARG;
+    } else if (is_guarded) {
+        r->otherwise.count = (uint8_t)word_count;
+        for (unsigned i = 0; i < word_count; i++)
+            r->otherwise.words[i] = arg_number(0).words[0];
+    }
+    return select_compute(s, FILE_REGISTER, word_count, r);
+}
+
+/* ---- Loads and stores ---- */
+
+static sass_type width_type(unsigned bytes) {
+    return bytes == 1   ? SASS_U8
+           : bytes == 2 ? SASS_U16
+           : bytes == 4 ? SASS_U32
+           : bytes == 8 ? SASS_U64
+                        : SASS_B128;
+}
+
+static arg load_parameter(selector *s, const ir_instr *instr, uint32_t skip_bytes, unsigned bytes) {
+    request r = start_access(s, instr, SASS_LDC, skip_bytes);
+    arg index = r.src[SASS_SRC_ADDRESS];
+    uint32_t offset = SASS_ABI_PARAMS + r.src[SASS_SRC_OFFSET].literal.value;
+    if (!index.count && bytes >= 4 && ir_is_const(instr->src[IR_GUARD], true))
+        return bytes == 4 ? arg_bank(offset) : arg_pair(arg_bank(offset), arg_bank(offset + 4));
+
+    if (offset > INT16_MAX) {
+        index = WORD(s, SASS_IADD3, .src = {index, arg_number(offset)});
+        offset = 0;
+    }
+    r = (request){.op = SASS_LDC,
+                  .src = {arg_literal(sass_const(0, offset)), index},
+                  .mod.type = width_type(bytes),
+                  .guard = r.guard};
+    return finish_read(s, &r, (unsigned)div_up(bytes, 4));
+}
+
+static arg load_piece(selector *s, const ir_instr *instr, uint32_t skip_bytes, unsigned bytes) {
+    if (instr->access.space == IR_SPACE_PARAM)
+        return load_parameter(s, instr, skip_bytes, bytes);
+    request r = start_access(s, instr, SPACES[instr->access.space].load, skip_bytes);
+    r.mod.type = width_type(bytes);
+    return finish_read(s, &r, (unsigned)div_up(bytes, 4));
+}
+
+static void select_load(selector *s, const ir_instr *instr) {
+    unsigned value_bytes = ir_type_bytes(instr->type),
+             total_bytes = value_bytes * instr->result_count;
+    /* Three values are read as four: their alignment keeps the fourth in the same 16 bytes. */
+    unsigned piece_bytes =
+        MIN(1U << log2_u64(2 * total_bytes - 1), MAX(instr->access.align_bytes, value_bytes));
+    if (instr->access.space == IR_SPACE_PARAM)
+        piece_bytes = value_bytes;
+
+    arg piece = NO_ARG;
+    for (unsigned i = 0; i < instr->result_count; i++) {
+        unsigned at = i * value_bytes % piece_bytes;
+        if (at == 0)
+            piece = load_piece(s, instr, i * value_bytes, piece_bytes);
+        arg value = arg_word(piece, at / 4);
+        if (value_bytes == 8)
+            value = arg_pair(value, arg_word(piece, at / 4 + 1));
+        else if (at % 4)
+            value = WORD(s, SASS_PRMT, .src = {value, arg_number(KEEP_ALL_BYTES >> at % 4 * 4)});
+        s->args[instr->results[i].id] = value;
+    }
+}
+
+static arg pack_values(selector *s, ir_value *const *values, unsigned value_bytes, unsigned bytes) {
+    arg packed = {.count = (uint8_t)div_up(bytes, 4)};
+    for (unsigned at = 0; at < bytes; at += value_bytes) {
+        arg value = arg_of(s, *values++);
+        if (at % 4) {
+            /* The bytes so far, then those of the new value. */
+            unsigned shift = at % 4 * 4;
+            uint32_t picks = (KEEP_ALL_BYTES & low_mask(shift)) |
+                             (SECOND_WORD | (SECOND_WORD + 1) << 4) << shift;
+            value = WORD(s, SASS_PRMT,
+                         .src = {arg_word(packed, at / 4), arg_number(picks & UINT16_MAX), value});
+        }
+        memcpy(&packed.words[at / 4], value.words, value.count * sizeof(word));
+    }
+    return packed;
+}
+
+static void select_store(selector *s, const ir_instr *instr) {
+    unsigned value_bytes = ir_type_bytes(instr->type);
+    unsigned total_bytes = value_bytes * (instr->src_count - IR_DATA);
+    for (unsigned at = 0, bytes; at < total_bytes; at += bytes) {
+        bytes = MIN(1U << log2_u64(total_bytes - at), MAX(instr->access.align_bytes, value_bytes));
+        request r = start_access(s, instr, SPACES[instr->access.space].store, at);
+        r.src[SASS_SRC_DATA] =
+            pack_values(s, &instr->src[IR_DATA + at / value_bytes], value_bytes, bytes);
+        r.mod.type = width_type(bytes);
+        select_emit(s, &r);
+    }
+}
+
+/* ---- Atomics ---- */
+
+static void select_atomic(selector *s, const ir_instr *instr) {
+    static const uint8_t MODES[] = {
+        [IR_COMBINE_ADD] = SASS_ATOM_ADD,      [IR_COMBINE_SMIN] = SASS_ATOM_MIN,
+        [IR_COMBINE_SMAX] = SASS_ATOM_MAX,     [IR_COMBINE_UMIN] = SASS_ATOM_MIN,
+        [IR_COMBINE_UMAX] = SASS_ATOM_MAX,     [IR_COMBINE_AND] = SASS_ATOM_AND,
+        [IR_COMBINE_OR] = SASS_ATOM_OR,        [IR_COMBINE_XOR] = SASS_ATOM_XOR,
+        [IR_COMBINE_EXCHANGE] = SASS_ATOM_EXCH};
+    request r = start_access(s, instr, SPACES[instr->access.space].atomic, 0);
+    r.mod.mode = instr->op == IR_COMPARE_SWAP ? SASS_ATOM_CAS : MODES[instr->variant];
+    bool moves_bits = r.mod.mode == SASS_ATOM_CAS || r.mod.mode == SASS_ATOM_EXCH;
+    bool is_signed = instr->variant == IR_COMBINE_SMIN || instr->variant == IR_COMBINE_SMAX;
+    r.mod.type =
+        moves_bits ? width_type(ir_type_bytes(instr->type)) : select_type(instr->type, is_signed);
+    for (unsigned i = IR_DATA; i < instr->src_count; i++)
+        r.src[SASS_SRC_DATA + i - IR_DATA] = arg_of(s, instr->src[i]);
+
+    if (instr->results[0].uses || acquires(instr->access.order)) {
+        s->args[instr->results[0].id] = finish_read(s, &r, words_of(instr->type));
+        return;
+    }
+    if (r.op == SASS_ATOMG && !moves_bits)
+        r.op = SASS_REDG;
+    select_emit(s, &r);
+}
+
+void select_access(selector *s, const ir_instr *instr) {
+    ir_order order = instr->access.order;
+    if (order == IR_SEQ_CST || (order >= IR_RELEASE && ir_has(instr, OP_WRITES)))
+        finish_earlier_accesses(s, order, instr->access.scope);
+
+    if (instr->op == IR_LOAD)
+        select_load(s, instr);
+    else if (instr->op == IR_STORE)
+        select_store(s, instr);
+    else
+        select_atomic(s, instr);
+
+    if (acquires(order) && ir_has(instr, OP_READS))
+        forget_stale_data(s, instr->access.scope);
+}

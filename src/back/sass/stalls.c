@@ -1,0 +1,145 @@
+/* Stall counts, which cover the results of fixed latency, and the hints that go with them.
+ *
+ * Each instruction looks back along every path for as long as a hazard can last, and any cycles
+ * that are missing go to the instruction just before it on that path. Stalls only grow, so one pass
+ * is enough even where a path runs through a later line. */
+#include "back/sass/listing.h"
+#include "isa/sass_timing.h"
+
+/* ptxas lets another warp in from about this many idle cycles. */
+enum { YIELD_STALL = 3 };
+
+typedef VEC(uint32_t) line_list;
+
+typedef struct staller {
+    sass_listing *listing;
+    const sass_footprint *footprints;
+    line_list *preds; /* By line. */
+} staller;
+
+static sass_instr *instr_at(const staller *s, uint32_t at) {
+    return &s->listing->lines.items[at].instr;
+}
+
+static bool overlap(sass_operand x, unsigned x_count, sass_operand y, unsigned y_count) {
+    return x.kind == y.kind && x_count && y_count && x.index < y.index + y_count &&
+           y.index < x.index + x_count;
+}
+
+static bool reads_dst(unsigned sm, const sass_instr *reader, unsigned src, const sass_instr *writer,
+                      unsigned dst) {
+    sass_operand read = src == SASS_GUARD ? reader->guard : reader->src[src];
+    return read.kind == writer->dst[dst].kind &&
+           overlap(read,
+                   src == SASS_GUARD ? sass_guard_registers(reader)
+                                     : sass_src_registers(sm, reader, src),
+                   writer->dst[dst], sass_dst_registers(sm, writer, dst));
+}
+
+static unsigned register_distance(unsigned sm, const sass_instr *first, const sass_instr *second) {
+    unsigned least = 0;
+    for (unsigned dst = 0; dst < SASS_MAX_DSTS; dst++) {
+        for (unsigned src = 0; first->dst[dst].kind != SASS_NONE && src <= SASS_GUARD; src++)
+            if (reads_dst(sm, second, src, first, dst))
+                least = MAX(least, sass_read_after_write(sm, first, dst, second, src, SASS_PLAIN));
+        for (unsigned src = 0; second->dst[dst].kind != SASS_NONE && src <= SASS_GUARD; src++)
+            if (reads_dst(sm, first, src, second, dst))
+                least = MAX(least, sass_write_after_read(sm, first, src, second, SASS_PLAIN));
+        for (unsigned other = 0; first->dst[dst].kind != SASS_NONE && other < SASS_MAX_DSTS;
+             other++)
+            if (first->dst[dst].kind == second->dst[other].kind &&
+                overlap(first->dst[dst], sass_dst_registers(sm, first, dst), second->dst[other],
+                        sass_dst_registers(sm, second, other)))
+                least = MAX(least, sass_write_after_write(sm, first, dst, second, SASS_PLAIN));
+    }
+    return least;
+}
+
+static unsigned least_distance(const staller *s, uint32_t earlier, uint32_t later) {
+    const sass_instr *first = instr_at(s, earlier), *second = instr_at(s, later);
+    const sass_footprint *x = &s->footprints[earlier], *y = &s->footprints[later];
+    /* Bit 0 stands for no scoreboard. */
+    unsigned started =
+        (1U << first->control.write_barrier | 1U << first->control.read_barrier) >> 1;
+    unsigned least = started & second->control.wait ? SASS_SCOREBOARD_DELAY : 0;
+    if (sass_sets_meet(&x->writes, &y->reads) || sass_sets_meet(&x->writes, &y->writes) ||
+        sass_sets_meet(&x->reads, &y->writes))
+        least = MAX(least, register_distance(s->listing->sm, first, second));
+    return least;
+}
+
+/* How many cycles `later` lacks behind `earlier` and what leads to it. Each step back is at least a
+ * cycle, so the recursion is no deeper than SASS_MAX_DISTANCE. */
+static unsigned shortfall(const staller *s, uint32_t earlier, uint32_t later, unsigned distance) {
+    distance += instr_at(s, earlier)->control.stall;
+    if (distance >= SASS_MAX_DISTANCE)
+        return 0;
+    unsigned missing = MAX(least_distance(s, earlier, later), distance) - distance;
+    vec_each (pred, &s->preds[earlier]) {
+        unsigned before = shortfall(s, *pred, later, distance);
+        missing = MAX(missing, before);
+    }
+    return missing;
+}
+
+static unsigned own_stall(const staller *s, uint32_t at) {
+    unsigned sm = s->listing->sm;
+    const sass_instr *instr = instr_at(s, at);
+    if (instr->op == SASS_CALL || instr->op == SASS_RET)
+        return SASS_MAX_STALL; /* The other side does not look back across it. */
+
+    /* Waiting here for a busy unit, and not at the next instruction, leaves the slot to others. */
+    sass_unit unit = sass_unit_of(sm, instr);
+    bool is_busy = unit < SASS_UNIT_BRANCH && at + 1 < s->listing->lines.count &&
+                   sass_unit_of(sm, instr_at(s, at + 1)) == unit;
+    return MAX(sass_least_stall(sm, instr), is_busy ? MIN(sass_issue_cycles(sm, instr), 2) : 1);
+}
+
+/* A source stays in the operand cache if the next instruction reads it through the same port. */
+static void mark_reuse(const staller *s, uint32_t at) {
+    enum { PORTS = 3 };
+    sass_instr *instr = instr_at(s, at);
+    const sass_instr *next = instr_at(s, at + 1);
+    bool has_ports = instr->op == SASS_FFMA || instr->op == SASS_FMUL || instr->op == SASS_DFMA ||
+                     instr->op == SASS_DMUL || instr->op == SASS_IMAD;
+    if (!has_ports || next->op != instr->op || instr->control.yield || next->control.wait ||
+        s->preds[at + 1].count > 1 || instr->src[2].kind > SASS_R || next->src[2].kind > SASS_R)
+        return;
+    for (unsigned port = 0; port < PORTS; port++) {
+        sass_operand src = instr->src[port];
+        if (src.kind == SASS_R && src.index != SASS_RZ && next->src[port].kind == SASS_R &&
+            next->src[port].index == src.index && !reads_dst(s->listing->sm, next, port, instr, 0))
+            instr->control.reuse |= 1U << port;
+    }
+}
+
+static void make_serial(sass_control *control) {
+    control->stall = SASS_MAX_STALL;
+    control->wait = (1U << SASS_SCOREBOARDS) - 1;
+}
+
+void sass_assign_stalls(sass_listing *listing, const sass_footprint *footprints, bool serial) {
+    arena *scratch = arena_scratch(listing->mem);
+    uint32_t count = listing->lines.count;
+    staller s = {listing, footprints, NEW_ARRAY(scratch, line_list, count + 1)};
+    for (uint32_t at = 0; at < count; at++) {
+        sass_line *line = &listing->lines.items[at];
+        line->instr.control.stall = (uint8_t)own_stall(&s, at);
+        if (serial)
+            make_serial(&line->instr.control);
+        if (sass_falls_through(&line->instr))
+            vec_push(scratch, &s.preds[at + 1], at);
+        if (line->instr.op == SASS_BRA)
+            vec_push(scratch, &s.preds[*line->target], at);
+    }
+
+    for (uint32_t at = 0; at < count; at++)
+        vec_each (pred, &s.preds[at])
+            instr_at(&s, *pred)->control.stall += shortfall(&s, *pred, at, 0);
+
+    for (uint32_t at = 0; at < count; at++) {
+        instr_at(&s, at)->control.yield = instr_at(&s, at)->control.stall >= YIELD_STALL;
+        if (at + 1 < count)
+            mark_reuse(&s, at);
+    }
+}
