@@ -131,6 +131,8 @@ static void plan_region(planner *p, region r, uint16_t barrier) {
         const ir_block *block = inside.items[i];
         if (block == r.start)
             continue;
+        /* ptxas does not count on BSYNC to hold lanes for the whole of another's loop. */
+        p->kernel->may_stay_diverged |= block->loop != r.start->loop;
         vec_each (pred, &block->preds)
             if (p->reaches[(*pred)->index] != r.merge) {
                 p->reaches[(*pred)->index] = r.merge;
