@@ -8,6 +8,8 @@
 
 #include <stdlib.h>
 
+#include "ir/polling.h"
+
 typedef struct region {
     ir_block *start, *merge;
 } region;
@@ -16,7 +18,7 @@ typedef struct planner {
     sass_kernel *kernel;
     sass_func *func;
     arena *scratch;
-    uint32_t *polls_before;   /* By block: how many earlier ones hold an atomic or volatile read. */
+    ir_polling polling;
     const ir_block **reaches; /* By block: the merge that it was last found to lead to. */
 } planner;
 
@@ -65,27 +67,17 @@ static void make_blocks(sass_func *func) {
 
 /* ---- Loops that wait ---- */
 
-static bool polls(const ir_block *block) {
-    ir_each_instr (instr, block)
-        if (ir_has(instr, OP_READS) && instr->result_count && instr->results[0].uses &&
-            (instr->op != IR_LOAD || instr->access.order || instr->access.is_volatile))
-            return true;
-    return false;
-}
-
-/* A loop that reads what other threads write may be waiting for a lane of its own warp, so it must
- * let that lane run, and must not hold it at the loop's exit. But where a shader asks which lanes
- * are active, maximal reconvergence comes first. */
+/* A loop that may be waiting for a lane of its own warp must let that lane run, and must not hold
+ * it at the loop's exit. But where a shader asks which lanes are active, maximal reconvergence
+ * comes first. */
 static bool may_wait(const planner *p, const ir_block *header, const ir_block *latch) {
-    if (!p->func->ir->structured)
-        return p->polls_before[p->func->ir->block_count] > 0;
-    return !p->kernel->has_shader_subgroups &&
-           p->polls_before[latch->index + 1] > p->polls_before[header->index];
+    const ir_func *ir = p->func->ir;
+    if (!ir->structured)
+        return ir_may_wait(&p->polling, ir->first, ir->last);
+    return !p->kernel->has_shader_subgroups && ir_may_wait(&p->polling, header, latch);
 }
 
 static void plan_yields(planner *p) {
-    ir_each_block (block, p->func->ir)
-        p->polls_before[block->index + 1] = p->polls_before[block->index] + polls(block);
     ir_each_block (block, p->func->ir)
         vec_each (pred, &block->preds)
             if ((*pred)->index >= block->index && may_wait(p, block, *pred))
@@ -208,7 +200,7 @@ void sass_plan_flow(sass_kernel *kernel, sass_func *func) {
     planner p = {.kernel = kernel,
                  .func = func,
                  .scratch = scratch,
-                 .polls_before = NEW_ARRAY(scratch, uint32_t, func->ir->block_count + 1),
+                 .polling = ir_find_polling(func->ir),
                  .reaches = NEW_ARRAY(scratch, const ir_block *, func->ir->block_count)};
     plan_yields(&p);
     if (func->ir->structured)
