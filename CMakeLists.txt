@@ -16,7 +16,7 @@ endif()
 set(CMAKE_C_FLAGS_RELEASE -O2)
 
 # The CPU device and the simulator must round exactly where they are told to.
-add_compile_options(-Wall -Wextra -Wshadow -Wmissing-prototypes -ffp-contract=off)
+add_compile_options(-Wall -Wextra -Wshadow -Wmissing-prototypes -ffp-contract=off -fopenmp-simd)
 add_compile_definitions(_GNU_SOURCE KEEL_VERSION="${PROJECT_VERSION}")
 if(KEEL_WERROR)
   add_compile_options(-Werror)
@@ -39,5 +39,9 @@ glob_sources(library_sources src/base src/ir src/isa src/hw src/front src/opt sr
              src/runtime src/sim)
 add_library(keel_static STATIC ${library_sources})
 target_link_libraries(keel_static PUBLIC m Threads::Threads)
+
+# The CPU device's inner loops are plain C that the compiler must turn into vector code.
+set_source_files_properties(src/back/cpu/lanewise.c src/back/cpu/memory.c
+                            PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math")
 
 add_subdirectory(tests)
