@@ -1,0 +1,288 @@
+/* Modules: making them, their reflection, and each entry point's code for each target. */
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "ir/serialize.h"
+#include "ir/validate.h"
+#include "runtime/module_private.h"
+#include "runtime/sized.h"
+
+static const backend *const BACKENDS[] = {
+    &BACKEND_CPU,
+};
+
+const char *keel_version(void) {
+    return KEEL_VERSION;
+}
+
+/* ---- Reflection ---- */
+
+/* A runtime-sized array is the whole type, or ends its last field. */
+static module_buffer describe_buffer(const ir_buffer_use *use) {
+    module_buffer buffer = {use->var->parameter, use->read, use->written, 0, 0};
+    const keel_type *type = buffer.parameter->type;
+    uint64_t offset_bytes = 0;
+    while (type->kind == KEEL_TYPE_STRUCT && type->count) {
+        offset_bytes += type->fields[type->count - 1].offset_bytes;
+        type = type->fields[type->count - 1].type;
+    }
+    if (type->kind == KEEL_TYPE_ARRAY && !type->count) {
+        buffer.array_offset_bytes = offset_bytes;
+        buffer.array_stride_bytes = type->stride_bytes;
+    }
+    return buffer;
+}
+
+static void add_entry(keel_module *module, const ir_entry *from) {
+    arena *mem = &module->mem;
+    uint32_t parameter_bytes = kernel_buffer_offset(from->launch_bytes, from->buffers.count);
+    if (parameter_bytes > KERNEL_MAX_PARAMETER_BYTES)
+        arena_fail(mem, KEEL_UNSUPPORTED,
+                   "%s: the parameters of '%s' take %u bytes, at %zu for each buffer, and the "
+                   "limit is %d",
+                   module->name, from->name, parameter_bytes, sizeof(kernel_buffer),
+                   KERNEL_MAX_PARAMETER_BYTES);
+
+    module_entry *entry = &module->entries[module->entry_count];
+    const keel_parameter **parameters =
+        NEW_ARRAY(mem, const keel_parameter *, from->buffers.count + from->byte_vars.count);
+    entry->public = (keel_entry){
+        .name = from->name, .parameters = parameters, .byte_count = from->launch_bytes};
+    memcpy(entry->public.group_size, from->group_size, sizeof from->group_size);
+    entry->buffers = NEW_ARRAY(mem, module_buffer, from->buffers.count);
+    vec_each (use, &from->buffers) {
+        entry->buffers[entry->buffer_count++] = describe_buffer(use);
+        parameters[entry->public.parameter_count++] = use->var->parameter;
+    }
+    vec_each (var, &from->byte_vars)
+        parameters[entry->public.parameter_count++] = (*var)->parameter;
+    pthread_mutex_init(&entry->lock, NULL);
+    entry->index = module->entry_count++;
+}
+
+const keel_entry *keel_module_entry(const keel_module *module, size_t index) {
+    return module && index < module->entry_count ? &module->entries[index].public : NULL;
+}
+
+const keel_parameter *keel_module_parameter(const keel_module *module, size_t index) {
+    return module && index < module->parameters.count ? module->parameters.items[index] : NULL;
+}
+
+const module_buffer *module_buffers(const keel_entry *entry, uint32_t *count) {
+    *count = ((const module_entry *)entry)->buffer_count;
+    return ((const module_entry *)entry)->buffers;
+}
+
+typedef struct name_list {
+    char text[512];
+} name_list;
+
+static void list_name(name_list *list, const char *name) {
+    size_t used = strlen(list->text);
+    snprintf(list->text + used, sizeof list->text - used, "%s%s", used ? ", " : "", name);
+}
+
+keel_status keel_module_find_entry(const keel_module *module, const char *name,
+                                   const keel_entry **out, keel_error *err) {
+    if (out)
+        *out = NULL;
+    if (!module || !out)
+        return error_set(err, KEEL_BAD_CALL, "finding an entry point: an argument is NULL");
+    if (!module->entry_count)
+        return error_set(err, KEEL_BAD_INPUT,
+                         "%s has no entry point; in WGSL, mark a function with @compute and "
+                         "@workgroup_size",
+                         module->name);
+    name_list names = {""};
+    for (uint32_t i = 0; i < module->entry_count; i++) {
+        const keel_entry *entry = &module->entries[i].public;
+        if (name ? !strcmp(name, entry->name) : module->entry_count == 1) {
+            *out = entry;
+            return KEEL_OK;
+        }
+        list_name(&names, entry->name);
+    }
+    if (!name)
+        return error_set(err, KEEL_BAD_INPUT, "%s has several entry points; choose one of %s",
+                         module->name, names.text);
+    return error_set(err, KEEL_BAD_INPUT, "%s has no entry point '%s'; it has %s", module->name,
+                     name, names.text);
+}
+
+/* ---- Making and releasing ---- */
+
+typedef struct making {
+    keel_module *module;
+    keel_source source;
+    keel_compile_options options;
+} making;
+
+static keel_source checked_source(arena *mem, keel_source source) {
+    if (!source.data && source.size)
+        arena_fail(mem, KEEL_BAD_CALL, "compiling a module: a source's data is NULL");
+    source.data = source.data ? source.data : "";
+    source.name = source.name ? source.name : "source";
+    return source;
+}
+
+static void check_options(arena *mem, keel_compile_options *options) {
+    bool has_null = (options->helper_count && !options->helpers) ||
+                    (options->constant_count && !options->constants);
+    for (size_t i = 0; !has_null && i < options->constant_count; i++)
+        has_null = !options->constants[i].name || !options->constants[i].value;
+    if (has_null)
+        arena_fail(mem, KEEL_BAD_CALL, "compiling a module: a helper or a constant is NULL");
+    keel_source *helpers = NEW_ARRAY(mem, keel_source, options->helper_count);
+    for (size_t i = 0; i < options->helper_count; i++)
+        helpers[i] = checked_source(mem, options->helpers[i]);
+    options->helpers = helpers;
+}
+
+static void make_module(arena *mem, void *context) {
+    making *job = context;
+    keel_module *module = job->module;
+    keel_source source = checked_source(mem, job->source);
+    check_options(mem, &job->options);
+    module->name = arena_copy(mem, source.name, strlen(source.name));
+    ir_module *program = module_read_source(module, &source, &job->options);
+    if (module->debug & DEBUG_VALIDATE)
+        ir_validate(program);
+
+    vec_each (var, &program->vars)
+        if ((*var)->parameter)
+            vec_push(mem, &module->parameters, (*var)->parameter);
+    module->entries = NEW_ARRAY(mem, module_entry, program->entries.count);
+    vec_each (entry, &program->entries)
+        add_entry(module, *entry);
+    arena_free(arena_scratch(mem));
+}
+
+keel_status keel_module_compile(const keel_source *source, const keel_compile_options *options,
+                                keel_module **out, keel_error *err) {
+    if (out)
+        *out = NULL;
+    if (!source || !out)
+        return error_set(err, KEEL_BAD_CALL, "compiling a module: an argument is NULL");
+    making job = {.source = *source};
+    keel_status status = SIZED_READ(&job.options, options, err);
+    if (status != KEEL_OK)
+        return status;
+    job.module = calloc(1, sizeof *job.module);
+    if (!job.module)
+        return error_set(err, KEEL_NO_MEMORY, "the host has no memory for a module");
+
+    atomic_init(&job.module->references, 1);
+    status = debug_flags_read(&job.module->debug, err);
+    if (status == KEEL_OK)
+        status = arena_try(&job.module->mem, make_module, &job, err);
+    if (status == KEEL_OK)
+        *out = job.module;
+    else
+        keel_module_release(job.module);
+    return status;
+}
+
+void module_retain(keel_module *module) {
+    atomic_fetch_add(&module->references, 1);
+}
+
+void keel_module_release(keel_module *module) {
+    if (!module || atomic_fetch_sub(&module->references, 1) > 1)
+        return;
+    for (uint32_t i = 0; i < module->entry_count; i++) {
+        pthread_mutex_destroy(&module->entries[i].lock);
+        arena_free(&module->entries[i].mem);
+    }
+    arena_free(&module->mem);
+    free(module);
+}
+
+/* ---- Code ---- */
+
+keel_status module_find_backend(const char *target, const backend **out, keel_error *err) {
+    name_list names = {""};
+    for (size_t i = 0; i < COUNT_OF(BACKENDS); i++) {
+        *out = BACKENDS[i];
+        if (target && !strcmp(target, (*out)->target))
+            return KEEL_OK;
+        list_name(&names, (*out)->target);
+    }
+    return error_set(err, KEEL_BAD_CALL, "unknown target '%s'; keel compiles for %s",
+                     target ? target : "", names.text);
+}
+
+ir_module *module_optimise(arena *mem, const keel_module *module, const module_entry *entry,
+                           const backend *target) {
+    ir_module *program = ir_read_own_bytes(mem, module->stored.ir, module->stored.ir_bytes);
+    opt_options options = {.unchecked = module->stored.unchecked, .debug = module->debug};
+    opt_run_pipeline(program, program->entries.items[entry->index], &target->lowering, &options);
+    assert(program->entries.count == 1);
+    return program;
+}
+
+typedef struct compiling {
+    const keel_module *module;
+    module_entry *entry;
+    const backend *target;
+    container_code code;
+} compiling;
+
+static void compile_entry(arena *mem, void *context) {
+    compiling *job = context;
+    ir_module *program = module_optimise(mem, job->module, job->entry, job->target);
+    job->code.kernel = job->target->compile(program, program->entries.items[0], job->module->debug);
+}
+
+static void keep_code(arena *mem, void *context) {
+    compiling *job = context;
+    container_code *kept = arena_copy(mem, &job->code, sizeof job->code);
+    kept->target = job->target->target;
+    kept->kernel.name = job->entry->public.name;
+    kept->kernel.code = arena_copy(mem, kept->kernel.code, kept->kernel.code_bytes);
+    vec_push(mem, &job->entry->codes, kept);
+}
+
+/* The CPU's bytecode is trusted with the host's memory, so none from a file is ever run. Nor is
+ * code that disagrees with the reflection, by which a launch is laid out. */
+static const kernel_code *find_code(const compiling *job) {
+    const keel_entry *entry = &job->entry->public;
+    vec_each (code, &job->entry->codes)
+        if ((*code)->target == job->target->target)
+            return &(*code)->kernel;
+    vec_each (code, &job->module->stored.codes)
+        if (job->target != &BACKEND_CPU && !strcmp(code->target, job->target->target) &&
+            !strcmp(code->kernel.name, entry->name) &&
+            !memcmp(code->kernel.group_size, entry->group_size, sizeof entry->group_size) &&
+            code->kernel.parameter_bytes ==
+                kernel_buffer_offset(entry->byte_count, job->entry->buffer_count))
+            return &code->kernel;
+    return NULL;
+}
+
+static keel_status compile_and_keep(compiling *job, keel_error *err) {
+    arena mem = {0};
+    keel_status status = arena_try(&mem, compile_entry, job, err);
+    if (status == KEEL_OK)
+        status = arena_try(&job->entry->mem, keep_code, job, err);
+    arena_free(&mem);
+    if (status == KEEL_OK)
+        return KEEL_OK;
+    return error_wrap(err, status, "%s: compiling '%s' for %s", job->module->name,
+                      job->entry->public.name, job->target->target);
+}
+
+keel_status module_code(keel_module *module, const keel_entry *entry, const char *target,
+                        const kernel_code **out, keel_error *err) {
+    *out = NULL;
+    compiling job = {.module = module, .entry = (module_entry *)entry};
+    keel_status status = module_find_backend(target, &job.target, err);
+    if (status != KEEL_OK)
+        return status;
+    pthread_mutex_lock(&job.entry->lock);
+    if (!find_code(&job))
+        status = compile_and_keep(&job, err);
+    *out = find_code(&job);
+    pthread_mutex_unlock(&job.entry->lock);
+    return status;
+}

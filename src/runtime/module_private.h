@@ -1,0 +1,43 @@
+/* What the module*.c files share. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "back/backend.h"
+#include "runtime/container.h"
+#include "runtime/module.h"
+
+typedef struct module_entry {
+    keel_entry public; /* First, so that a keel_entry leads back here. */
+    uint32_t index;
+    module_buffer *buffers;
+    uint32_t buffer_count;
+
+    pthread_mutex_t lock; /* Guards the rest, and is held while code is compiled. */
+    arena mem;
+    VEC(container_code *) codes;
+} module_entry;
+
+/* Nothing here changes once the module is made, but for what the entries' locks guard. */
+struct keel_module {
+    atomic_size_t references;
+    arena mem;
+    const char *name;
+    container stored; /* The program before it is optimised, and code that came with it. */
+    debug_flags debug;
+    VEC(const keel_parameter *) parameters;
+    module_entry *entries;
+    uint32_t entry_count;
+};
+
+/* All but the first fail through the arena. */
+keel_status module_find_backend(const char *target, const backend **out, keel_error *err);
+
+/* Reads any language into the module's arena, and fills `stored`. */
+ir_module *module_read_source(keel_module *module, const keel_source *source,
+                              const keel_compile_options *options);
+
+/* A copy of the program in `mem` that holds this entry point alone, ready for the back end. */
+ir_module *module_optimise(arena *mem, const keel_module *module, const module_entry *entry,
+                           const backend *target);
