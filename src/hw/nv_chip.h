@@ -1,0 +1,37 @@
+/* NVIDIA's chips: the classes of their engines, and their limits. */
+#pragma once
+
+#include "hw/nv_qmd.h"
+
+enum {
+    NV_WARP_THREADS = 32,
+    NV_MAX_GROUP_THREADS = 1024,
+    NV_MAX_BARRIERS = 16,
+    NV_MAX_GROUPS_X = INT32_MAX,
+    NV_MAX_GROUPS_YZ = UINT16_MAX,
+    NV_MAX_LOCAL_BYTES = 512 * 1024, /* Per thread. */
+};
+
+typedef struct nv_chip {
+    uint32_t sm_version; /* As the module reports it. */
+    unsigned sm;         /* As targets are named: 90 is sm_90. */
+    const char *family;
+
+    /* The rest is zero for a chip that keel can name but not drive. */
+    const nv_qmd_layout *qmd;
+    uint32_t compute_class, copy_class, channel_class, usermode_class;
+    uint32_t max_shared_bytes; /* For one workgroup, without the reserved part. */
+    uint32_t max_groups_per_sm;
+    uint16_t shared_configs_kib[9]; /* The shares of L1 that shared memory may have, rising. */
+    unsigned proven_branch;         /* The branch of the module that it ran under, on hardware. */
+} nv_chip;
+
+/* NULL for a chip that keel has not heard of. */
+const nv_chip *nv_chip_find(uint32_t sm_version);
+const nv_chip *nv_chip_for_sm(unsigned sm);
+
+/* How many warps the registers of one multiprocessor can hold. */
+uint32_t nv_warps_for_registers(uint32_t registers_per_thread);
+
+/* The local memory that one pair of multiprocessors (a TPC) needs when it is full of warps. */
+uint64_t nv_local_bytes_per_tpc(uint32_t bytes_per_thread, uint32_t warps_per_tpc);

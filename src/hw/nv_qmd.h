@@ -1,0 +1,81 @@
+/* The descriptor of one launch (QMD). Each version of it is one table of bit ranges. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/bits.h"
+
+enum { NV_QMD_WORDS = 96, NV_QMD_ALIGN = 256 };
+
+typedef enum nv_qmd_field {
+    NV_QMD_GROUP_ID,
+    NV_QMD_TYPE,
+    NV_QMD_MAJOR_VERSION,
+    NV_QMD_SASS_VERSION,
+    NV_QMD_NO_CALL_LIMIT,
+    NV_QMD_INVALIDATE_DATA, /* The texture and the shader data caches, a bit each. */
+    NV_QMD_MEMORY_BARRIER,
+    NV_QMD_PROGRAM,
+    NV_QMD_REGISTERS,
+    NV_QMD_BARRIERS,
+    NV_QMD_SHARED_BYTES,
+    NV_QMD_SHARED_CONFIG_MIN,
+    NV_QMD_SHARED_CONFIG_MAX,
+    NV_QMD_SHARED_CONFIG_TARGET,
+    NV_QMD_LOCAL_BYTES,
+    NV_QMD_GROUPS_X, /* y and z follow each x. */
+    NV_QMD_GROUPS_Y,
+    NV_QMD_GROUPS_Z,
+    NV_QMD_GROUP_SIZE_X,
+    NV_QMD_GROUP_SIZE_Y,
+    NV_QMD_GROUP_SIZE_Z,
+    NV_QMD_BANK0_VALID,
+    NV_QMD_BANK0_INVALIDATE,
+    NV_QMD_BANK0_ADDRESS,
+    NV_QMD_BANK0_BYTES,
+    NV_QMD_NEXT_ENABLE,
+    NV_QMD_NEXT_ACTION,
+    NV_QMD_NEXT_PREFETCH,
+    NV_QMD_NEXT_ADDRESS,
+    NV_QMD_IN_USE, /* Only the card writes it. */
+    NV_QMD_FIELD_COUNT,
+} nv_qmd_field;
+
+enum {
+    NV_QMD_DEFAULT_GROUP = 0x1f,
+    NV_QMD_TYPE_GRID = 2,
+    NV_QMD_BOTH_DATA_CACHES = 3,
+    NV_QMD_L1_MEMBAR = 3,
+    NV_QMD_ACTION_SCHEDULE = 1,
+};
+
+typedef struct nv_qmd_layout {
+    unsigned major_version;
+    struct {
+        const char *name;
+        bit_range bits;
+        uint8_t shift; /* The low bits that the field drops. */
+    } fields[NV_QMD_FIELD_COUNT];
+} nv_qmd_layout;
+
+extern const nv_qmd_layout NV_QMD_V4;
+
+typedef struct nv_qmd {
+    uint32_t words[NV_QMD_WORDS];
+} nv_qmd;
+
+/* These take and give whole values, whatever the field drops. */
+void nv_qmd_put(const nv_qmd_layout *layout, nv_qmd *qmd, nv_qmd_field field, uint64_t value);
+uint64_t nv_qmd_get(const nv_qmd_layout *layout, const nv_qmd *qmd, nv_qmd_field field);
+
+void nv_qmd_print(const nv_qmd_layout *layout, const nv_qmd *qmd, FILE *out);
+
+/* How the NV_QMD_SHARED_CONFIG fields spell a size. */
+static inline uint32_t nv_qmd_shared_config(uint32_t kib) {
+    return kib / 4 + 1;
+}
+
+/* How NV_QMD_SASS_VERSION spells a target: 0x90 for sm_90. */
+static inline uint32_t nv_qmd_sass_version(unsigned sm) {
+    return sm / 10 << 4 | sm % 10;
+}

@@ -1,0 +1,56 @@
+/* The branches of NVIDIA's module whose layouts keel knows, and the names of its codes. */
+#include "hw/nv_rm.h"
+
+/* Up to 595, sizeof in each release's own headers. From 610, as gVisor's nvproxy has them. */
+static const nv_branch BRANCHES[] = {
+    /* number, map_gpu, schedule, name, channel, memory, space */
+    {535, 56, 2, 132, 360, 120, 48}, {545, 56, 2, 132, 360, 128, 48},
+    {550, 56, 2, 132, 360, 128, 48}, {555, 56, 2, 132, 360, 128, 48},
+    {560, 56, 2, 132, 360, 128, 48}, {565, 56, 2, 132, 360, 128, 48},
+    {570, 56, 2, 132, 368, 128, 48}, {575, 56, 3, 132, 368, 128, 48},
+    {580, 64, 3, 132, 368, 128, 56}, {590, 64, 3, 132, 368, 128, 56},
+    {595, 64, 3, 68, 368, 128, 56},  {610, 64, 3, 68, 376, 128, 56},
+    {615, 64, 3, 68, 376, 128, 56},  {620, 64, 3, 68, 376, 128, 56},
+};
+
+const nv_branch *nv_branch_at(size_t index) {
+    return index < COUNT_OF(BRANCHES) ? &BRANCHES[index] : NULL;
+}
+
+const nv_branch *nv_branch_find(unsigned long number) {
+    for (size_t i = 0; i < COUNT_OF(BRANCHES); i++)
+        if (BRANCHES[i].number == number)
+            return &BRANCHES[i];
+    return NULL;
+}
+
+nv_handle *nv_channel_userd_memory(const nv_branch *branch, nv_channel_params *params) {
+    return branch->number < 610 ? params->before_610.userd_memory : params->from_610.userd_memory;
+}
+
+nv_channel_userd *nv_channel_userd_fields(const nv_branch *branch, nv_channel_params *params) {
+    return branch->number < 610 ? &params->before_610.userd : &params->from_610.userd;
+}
+
+const char *nv_status_name(uint32_t status) {
+#define NAME(name, value)                                                                          \
+    case name: return #name;
+    switch (status) {
+        NV_STATUSES(NAME)
+    default: return "see nvstatuscodes.h";
+    }
+#undef NAME
+}
+
+const char *nv_xid_meaning(uint32_t code) {
+    switch (code) {
+    case NV_XID_KERNEL_EXCEPTION: return "a kernel raised an exception";
+    case NV_XID_PAGE_FAULT: return "the card used an address that is not mapped";
+    case NV_XID_BAD_PUSH: return "the card refused a push buffer";
+    case NV_XID_STOPPED: return "the card stopped the channel after a fault";
+    case NV_XID_REMOVED: return "the module removed the channel after an earlier error";
+    case NV_XID_BAD_METHOD: return "the card refused a method";
+    case NV_XID_OFF_THE_BUS: return "the card fell off the bus";
+    default: return "the module stopped the channel";
+    }
+}
