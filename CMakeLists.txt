@@ -35,10 +35,25 @@ function(glob_sources variable)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
-glob_sources(library_sources src/base src/ir src/isa src/hw src/front src/opt src/back src/driver
-             src/runtime src/sim)
-add_library(keel_static STATIC ${library_sources})
-target_link_libraries(keel_static PUBLIC m Threads::Threads)
+# Builds NAME_static and NAME_shared, both as libNAME, from one set of objects.
+function(add_libraries name)
+  glob_sources(sources ${ARGN})
+  add_library(${name}_objects OBJECT ${sources})
+  add_library(${name}_static STATIC $<TARGET_OBJECTS:${name}_objects>)
+  add_library(${name}_shared SHARED $<TARGET_OBJECTS:${name}_objects>)
+  set_target_properties(${name}_static ${name}_shared PROPERTIES OUTPUT_NAME ${name})
+endfunction()
+
+add_libraries(keel src/base src/ir src/isa src/hw src/front src/opt src/back src/driver src/runtime)
+target_link_libraries(keel_static PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(keel_shared PRIVATE m Threads::Threads ${CMAKE_DL_LIBS})
+
+# libkeel loads libkeel_sim.so on demand. Its reference to the simulator is weak, and a weak
+# reference takes nothing from an archive, so a program that links it in must ask for it by name.
+add_libraries(keel_sim src/sim)
+target_link_libraries(keel_sim_shared PRIVATE keel_static)
+target_link_libraries(keel_sim_static PUBLIC keel_static)
+target_link_options(keel_sim_static INTERFACE LINKER:-u,keel_sim_create)
 
 # The CPU device's inner loops are plain C that the compiler must turn into vector code.
 set_source_files_properties(src/back/cpu/lanewise.c src/back/cpu/memory.c

@@ -1,0 +1,156 @@
+/* What the runtime asks of a driver: one model of memory, programs, lists, queues and timeline
+ * fences for every vendor.
+ *
+ * The runtime checks every argument, places the barriers, and destroys nothing that work still
+ * uses. Any thread may call, but one queue takes one submit at a time. Each driver starts its own
+ * objects with the structs here. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "back/kernel.h"
+#include "base/error.h"
+
+typedef struct driver_ops driver_ops;
+typedef struct driver_queue driver_queue;
+
+typedef struct driver_device {
+    const driver_ops *ops;
+    keel_device_info info;
+    atomic_bool losing, lost; /* The first claims `loss`, the second publishes it. */
+    keel_error loss;
+} driver_device;
+
+typedef struct driver_memory {
+    uint64_t address; /* As kernels see it. */
+    void *mapping;    /* NULL if the host reaches it only through `transfer`. */
+} driver_memory;
+
+typedef struct driver_program {
+    uint32_t max_group_threads; /* Under the device's limit if it needs many registers. */
+} driver_program;
+
+typedef struct driver_fence {
+    _Atomic uint64_t *value;
+} driver_fence;
+
+typedef struct driver_point {
+    driver_fence *fence;
+    uint64_t value;
+} driver_point;
+
+typedef struct driver_launch {
+    const driver_program *program;
+    const void *parameters; /* The block of back/kernel.h. */
+    uint32_t groups[3], group_size[3];
+    uint32_t shared_bytes;     /* Dynamic ones. */
+    uint64_t indirect_address; /* Of three words that replace `groups`, or 0. */
+} driver_launch;
+
+typedef enum driver_command_kind { DRIVER_LAUNCH, DRIVER_COPY, DRIVER_FILL } driver_command_kind;
+
+/* A command is never empty, and a copy's ends do not overlap. */
+typedef struct driver_command {
+    driver_command_kind kind;
+    bool barrier; /* It starts only when all earlier ones have finished, and sees their writes. */
+    union {
+        driver_launch launch;
+        struct {
+            uint64_t to, from, size_bytes; /* A fill has no `from`. */
+            uint32_t word;
+        } copy;
+    };
+} driver_command;
+
+/* It does not change once submitted. */
+typedef struct driver_list {
+    driver_command *commands;
+    size_t count;
+    atomic_bool submitted; /* The runtime sets it after the first submit. */
+    void *encoded;         /* Starts NULL; the driver's own. */
+} driver_list;
+
+/* Waits, lists and signals happen one after another, after the queue's earlier submits. */
+typedef struct driver_submit {
+    const driver_point *waits, *signals;
+    driver_list *const *lists;
+    size_t wait_count, signal_count, list_count;
+} driver_submit;
+
+typedef struct driver_transfer {
+    uint64_t address, size_bytes;
+    const void *from_host; /* One of these two is NULL. */
+    void *to_host;
+} driver_transfer;
+
+struct driver_ops {
+    /* Abandons all work, even a kernel that never ends. Only destroying is allowed afterwards. */
+    void (*stop)(driver_device *device);
+    /* After `stop`, when every other object has been destroyed. */
+    void (*close)(driver_device *device);
+    /* KEEL_DEVICE_LOST if the device is lost. It makes no system call. */
+    keel_status (*check)(driver_device *device, keel_error *err);
+
+    /* With `import`, the memory is the caller's own, and `kind` is KEEL_MEMORY_HOST. */
+    keel_status (*memory_create)(driver_device *device, uint64_t size_bytes, keel_memory kind,
+                                 void *import, driver_memory **out, keel_error *err);
+    void (*memory_destroy)(driver_device *device, driver_memory *memory);
+    /* Only for memory with no mapping. After a failure, part of the copy may still be running. */
+    keel_status (*transfer)(driver_device *device, const driver_transfer *transfer,
+                            uint64_t deadline_ns, keel_error *err);
+
+    keel_status (*program_create)(driver_device *device, const kernel_code *code,
+                                  driver_program **out, keel_error *err);
+    void (*program_destroy)(driver_device *device, driver_program *program);
+    /* Frees `list->encoded`. */
+    void (*list_forget)(driver_device *device, driver_list *list);
+
+    keel_status (*fence_create)(driver_device *device, uint64_t value, driver_fence **out,
+                                keel_error *err);
+    void (*fence_destroy)(driver_device *device, driver_fence *fence);
+    /* False if the value does not grow. */
+    bool (*signal)(driver_device *device, driver_point point);
+    keel_status (*wait)(driver_device *device, const driver_point *points, size_t count,
+                        keel_wait_mode mode, uint64_t deadline_ns, keel_error *err);
+
+    keel_status (*queue_create)(driver_device *device, driver_queue **out, keel_error *err);
+    void (*queue_destroy)(driver_device *device, driver_queue *queue);
+    /* `*done` is reached once the device has finished with all that the submit names, and is valid
+     * as long as the queue. The deadline bounds the wait for room in a full queue. */
+    keel_status (*submit)(driver_device *device, driver_queue *queue, const driver_submit *submit,
+                          uint64_t deadline_ns, driver_point *done, keel_error *err);
+};
+
+/* ---- What drivers share ---- */
+
+enum { NS_PER_US = 1000, NS_PER_MS = 1000000, NS_PER_S = 1000000000 };
+
+/* Deadlines are times of CLOCK_MONOTONIC, or KEEL_FOREVER. */
+uint64_t driver_now_ns(void);
+uint64_t driver_deadline(uint64_t timeout_ns);
+struct timespec driver_timespec(uint64_t ns);
+
+/* A condition variable that takes such deadlines. The wait is false once the deadline is past. */
+void driver_cond_init(pthread_cond_t *cond);
+bool driver_cond_wait(pthread_cond_t *cond, pthread_mutex_t *lock, uint64_t deadline_ns);
+
+static inline bool driver_reached(driver_point point) {
+    return atomic_load_explicit(point.fence->value, memory_order_acquire) >= point.value;
+}
+
+bool driver_points_reached(const driver_point *points, size_t count, keel_wait_mode mode);
+
+/* Sets the fence from the host, unless the value does not grow. */
+bool driver_raise(driver_point point);
+
+/* Marks the device lost. The first cause is the one that every later call reports. */
+void driver_lose(driver_device *device, const char *cause);
+keel_status driver_check_lost(driver_device *device, keel_error *err);
+
+keel_status driver_timed_out(keel_error *err);
+keel_status driver_no_host_memory(keel_error *err);
+
+/* Starts a thread that takes none of the program's signals. */
+keel_status driver_thread_start(pthread_t *thread, void *(*run)(void *), void *context,
+                                keel_error *err);

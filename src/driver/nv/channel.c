@@ -1,0 +1,249 @@
+/* Channels: making them, sharing them out, and feeding their rings.
+ *
+ * Each has a ring of entries that the card reads, and a ring of data for the push buffers and QMDs
+ * of single submits. Every submit ends by writing its number to `progress`, which frees both. */
+#include <assert.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "driver/nv/device.h"
+
+/* The parts of a channel's memory. */
+enum {
+    USERD_OFFSET = NV_RING_ENTRIES * sizeof(uint64_t),
+    INTERRUPT_OFFSET = USERD_OFFSET + NV_USERD_BYTES, /* A push buffer that only interrupts. */
+    DATA_OFFSET = USERD_OFFSET + NV_PAGE_BYTES,
+    MEMORY_BYTES = DATA_OFFSET + NV_RING_DATA_BYTES,
+};
+
+/* ---- Making ---- */
+
+/* Each channel has a group, and so a context, of its own: queues never wait on one another. */
+static keel_status alloc_objects(nv_device *device, nv_channel *channel, nv_handle *handle,
+                                 keel_error *err) {
+    const rm_client *client = &device->client;
+    const nv_chip *chip = device->facts.chip;
+    const nv_memory *memory = &channel->memory;
+    nv_group_params group = {.space = device->space, .engine_type = NV_ENGINE_TYPE_GRAPHICS};
+    nv_share_params share = {.space = device->space, .flags = NV_CONTEXT_SHARE_ASYNC};
+    nv_channel_params params;
+    memset(&params, 0, sizeof params); /* An initialiser would clear only one side of its union. */
+    params.notifier = device->notifier.handle;
+    params.ring_va = memory->base.address;
+    params.ring_entries = NV_RING_ENTRIES;
+    *nv_channel_userd_memory(client->branch, &params) = memory->block->handle;
+    nv_channel_userd *userd = nv_channel_userd_fields(client->branch, &params);
+    userd->offset_bytes = memory->base.address - memory->block->gpu_va + USERD_OFFSET;
+    userd->engine_type = NV_ENGINE_TYPE_GRAPHICS;
+
+    keel_status status = rm_alloc(client, "allocating a channel group", device->card.device,
+                                  NV_CLASS_CHANNEL_GROUP, &group, &channel->group, err);
+    if (status == KEEL_OK)
+        status = rm_alloc(client, "allocating a context share", channel->group,
+                          NV_CLASS_CONTEXT_SHARE, &share, &params.share, err);
+    if (status == KEEL_OK)
+        status = rm_alloc(client, "allocating a channel", channel->group, chip->channel_class,
+                          &params, handle, err);
+    if (status == KEEL_OK)
+        status = rm_alloc(client, "allocating the compute engine", *handle, chip->compute_class,
+                          NULL, NULL, err);
+    if (status == KEEL_OK)
+        status = rm_alloc(client, "allocating the copy engine", *handle, chip->copy_class, NULL,
+                          NULL, err);
+    return status;
+}
+
+static keel_status start(nv_device *device, nv_channel *channel, keel_error *err) {
+    const rm_client *client = &device->client;
+    memset(nv_memory_at(channel->memory.base, USERD_OFFSET).mapping, 0, NV_USERD_BYTES);
+
+    nv_handle handle;
+    keel_status status = alloc_objects(device, channel, &handle, err);
+    if (status == KEEL_OK)
+        status = rm_control(client, "reading the channel's token", handle, NV_CONTROL_SUBMIT_TOKEN,
+                            &channel->token, sizeof channel->token, err);
+    if (status == KEEL_OK)
+        status =
+            rm_control(client, "scheduling the channel", channel->group, NV_CONTROL_SCHEDULE,
+                       &(nv_schedule_params){.enable = true}, client->branch->schedule_bytes, err);
+    return status;
+}
+
+static keel_status create(nv_device *device, nv_channel **out, keel_error *err) {
+    nv_channel *channel = calloc(1, sizeof *channel);
+    if (!channel)
+        return driver_no_host_memory(err);
+    pthread_mutex_init(&channel->lock, NULL);
+    channel->progress.channel = channel;
+    channel->marks = calloc(NV_RING_ENTRIES, sizeof *channel->marks);
+
+    keel_status status = channel->marks ? KEEL_OK : driver_no_host_memory(err);
+    if (status == KEEL_OK)
+        status = nv_memory_alloc(device, NV_POOL_VISIBLE, MEMORY_BYTES, NV_PAGE_BYTES,
+                                 &channel->memory, err);
+    if (status == KEEL_OK)
+        status = nv_fence_init(device, &channel->progress, 0, err);
+    if (status == KEEL_OK)
+        status = start(device, channel, err);
+    if (status != KEEL_OK) {
+        nv_channel_stop(device, channel);
+        nv_channel_destroy(device, channel);
+        return error_wrap(err, status, "making a channel");
+    }
+    *out = channel;
+    return KEEL_OK;
+}
+
+void nv_channel_stop(nv_device *device, nv_channel *channel) {
+    rm_free(&device->client, device->card.device, channel->group);
+}
+
+void nv_channel_destroy(nv_device *device, nv_channel *channel) {
+    nv_local_free(device, &channel->local);
+    nv_memory_free(device, &channel->progress.memory);
+    nv_memory_free(device, &channel->memory);
+    pthread_mutex_destroy(&channel->lock);
+    free(channel->marks);
+    free(channel);
+}
+
+/* ---- Sharing ---- */
+
+static bool lock_if_idle(nv_channel *channel) {
+    if (pthread_mutex_trylock(&channel->lock))
+        return false;
+    if (driver_reached((driver_point){&channel->progress.base, channel->submits}))
+        return true;
+    pthread_mutex_unlock(&channel->lock);
+    return false;
+}
+
+static nv_channel *find(nv_device *device, bool *borrow) {
+    bool may_borrow = *borrow;
+    *borrow = false;
+    for (nv_channel *channel = device->channels; channel; channel = channel->next)
+        if (!channel->taken)
+            return channel;
+    for (nv_channel *channel = device->channels; channel && may_borrow; channel = channel->next)
+        if ((*borrow = lock_if_idle(channel)))
+            return channel;
+    return NULL;
+}
+
+keel_status nv_channel_take(nv_device *device, bool *borrow, nv_channel **out, keel_error *err) {
+    keel_status status = KEEL_OK;
+    pthread_mutex_lock(&device->lock);
+    nv_channel *channel = find(device, borrow);
+    if (!channel && (status = create(device, &channel, err)) == KEEL_OK) {
+        channel->next = device->channels;
+        device->channels = channel;
+    }
+    if (channel)
+        channel->taken = true;
+    pthread_mutex_unlock(&device->lock);
+    *out = channel;
+    return status;
+}
+
+void nv_channel_give(nv_device *device, nv_channel *channel) {
+    pthread_mutex_lock(&device->lock);
+    channel->taken = false;
+    pthread_mutex_unlock(&device->lock);
+}
+
+/* ---- Feeding ---- */
+
+/* Where the card may still be reading. A submit's last words follow its write of `progress`, so
+ * its room is free only when the next one has finished too. */
+static nv_mark oldest_in_use(const nv_channel *channel, uint64_t finished) {
+    return finished ? channel->marks[(finished - 1) % NV_RING_ENTRIES] : (nv_mark){0};
+}
+
+uint64_t nv_channel_data_in_use(const nv_channel *channel) {
+    uint64_t finished = atomic_load(channel->progress.base.value);
+    return channel->put.data_bytes - oldest_in_use(channel, finished).data_bytes;
+}
+
+keel_status nv_channel_reserve(nv_device *device, nv_channel *channel, nv_mark size,
+                               uint64_t deadline_ns, driver_memory *data, keel_error *err) {
+    /* So that two submits, and the gaps before them, always fit. */
+    if (size.entries > NV_RING_ENTRIES / 4 || size.data_bytes > NV_RING_DATA_BYTES / 4)
+        return error_set(err, KEEL_UNSUPPORTED,
+                         "it has more than about 4000 lists or 10000 fences; split it");
+
+    uint64_t start = channel->put.data_bytes;
+    if (start % NV_RING_DATA_BYTES + size.data_bytes > NV_RING_DATA_BYTES)
+        start = align_up(start, NV_RING_DATA_BYTES);
+    nv_mark end = {channel->put.entries + size.entries + 1, /* One more, for an interrupt. */
+                   start + align_up(size.data_bytes, NV_QMD_ALIGN)};
+    for (;;) {
+        uint64_t finished = atomic_load(channel->progress.base.value);
+        nv_mark used = oldest_in_use(channel, finished);
+        if (end.entries - used.entries < NV_RING_ENTRIES &&
+            end.data_bytes - used.data_bytes <= NV_RING_DATA_BYTES)
+            break;
+        assert(finished < channel->submits);
+        driver_point next = {&channel->progress.base, finished + 1};
+        keel_status status = nv_wait(&device->base, &next, 1, KEEL_WAIT_ALL, deadline_ns, err);
+        if (status != KEEL_OK)
+            return error_wrap(err, status, "waiting for room in a full queue");
+    }
+    channel->put.data_bytes = end.data_bytes;
+    *data = nv_memory_at(channel->memory.base, DATA_OFFSET + start % NV_RING_DATA_BYTES);
+    return KEEL_OK;
+}
+
+void nv_channel_add(nv_device *device, nv_channel *channel, driver_memory words, size_t count) {
+    if (count && (device->debug & DEBUG_PUSH)) {
+        fprintf(stderr, "channel 0x%x, entry %" PRIu64 ": %zu words at 0x%" PRIx64 "\n",
+                channel->token, channel->put.entries, count, words.address);
+        nv_push_print(words.mapping, count, stderr);
+    }
+    uint64_t *ring = channel->memory.base.mapping;
+    for (size_t done = 0; done < count; done += NV_ENTRY_MAX_WORDS)
+        ring[channel->put.entries++ % NV_RING_ENTRIES] = nv_ring_entry(
+            words.address + done * sizeof(uint32_t), MIN(count - done, NV_ENTRY_MAX_WORDS));
+}
+
+/* C's fences order ordinary memory only, and need not drain write-combining buffers. */
+static void flush_stores(void) {
+#if defined(__x86_64__)
+    __asm__ volatile("sfence" ::: "memory");
+#elif defined(__aarch64__)
+    __asm__ volatile("dsb st" ::: "memory");
+#else
+    atomic_thread_fence(memory_order_seq_cst);
+#endif
+}
+
+static void ring_doorbell(nv_device *device, nv_channel *channel) {
+    nv_system *system = device->client.system;
+    volatile uint32_t *put =
+        nv_memory_at(channel->memory.base, USERD_OFFSET + NV_USERD_PUT).mapping;
+    flush_stores(); /* The card may follow the new value at once, doorbell or not. */
+    *put = (uint32_t)(channel->put.entries % NV_RING_ENTRIES);
+    flush_stores(); /* It must not hear the doorbell and find the old value. */
+    system->ring_doorbell(system, (uint32_t *)device->usermode + NV_USERMODE_DOORBELL / 4,
+                          channel->token);
+    flush_stores(); /* Nor should the doorbell linger in a buffer. */
+}
+
+driver_point nv_channel_commit(nv_device *device, nv_channel *channel) {
+    channel->marks[++channel->submits % NV_RING_ENTRIES] = channel->put;
+    ring_doorbell(device, channel);
+    return (driver_point){&channel->progress.base, channel->submits};
+}
+
+void nv_channel_interrupt(nv_device *device, nv_channel *channel) {
+    if (pthread_mutex_trylock(&channel->lock))
+        return;
+    if (!channel->interrupt_sent) {
+        driver_memory words = nv_memory_at(channel->memory.base, INTERRUPT_OFFSET);
+        nv_push push = {.words = words.mapping};
+        NV_PUSH(&push, NV_INTERRUPT, 0);
+        nv_channel_add(device, channel, words, push.count);
+        ring_doorbell(device, channel);
+        channel->interrupt_sent = true;
+    }
+    pthread_mutex_unlock(&channel->lock);
+}

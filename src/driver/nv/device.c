@@ -1,0 +1,258 @@
+/* Opens and closes a card, and gives the runtime its objects. Opening makes no channel and pins one
+ * page: the rest waits for its first use. */
+#include <stdlib.h>
+
+#include "driver/nv/device.h"
+#include "isa/sass_abi.h"
+
+enum { LOCAL_GRAIN_BYTES = 16 };
+
+struct driver_queue {
+    nv_channel *channel; /* NULL until its first submit. */
+};
+
+/* ---- Memory and fences ---- */
+
+static keel_status memory_create(driver_device *base, uint64_t size_bytes, keel_memory kind,
+                                 void *import, driver_memory **out, keel_error *err) {
+    nv_device *device = (nv_device *)base;
+    nv_memory *memory = malloc(sizeof *memory);
+    if (!memory)
+        return driver_no_host_memory(err);
+    nv_pool_kind pool = kind == KEEL_MEMORY_HOST ? NV_POOL_HOST : NV_POOL_VIDEO;
+    keel_status status = import ? nv_memory_import(device, import, size_bytes, memory, err)
+                                : nv_memory_alloc(device, pool, size_bytes, 1, memory, err);
+    if (status == KEEL_OK)
+        *out = &memory->base;
+    else
+        free(memory);
+    return status;
+}
+
+static void memory_destroy(driver_device *base, driver_memory *memory) {
+    nv_memory_free((nv_device *)base, (nv_memory *)memory);
+    free(memory);
+}
+
+static keel_status fence_create(driver_device *base, uint64_t value, driver_fence **out,
+                                keel_error *err) {
+    nv_fence *fence = calloc(1, sizeof *fence);
+    if (!fence)
+        return driver_no_host_memory(err);
+    keel_status status = nv_fence_init((nv_device *)base, fence, value, err);
+    if (status == KEEL_OK)
+        *out = &fence->base;
+    else
+        free(fence);
+    return status;
+}
+
+static void fence_destroy(driver_device *base, driver_fence *fence) {
+    nv_memory_free((nv_device *)base, &((nv_fence *)fence)->memory);
+    free(fence);
+}
+
+/* A channel that waits keeps reading the fence, so there is nobody to tell. */
+static bool signal_fence(__attribute__((unused)) driver_device *base, driver_point point) {
+    return driver_raise(point);
+}
+
+/* ---- Programs ---- */
+
+static keel_status check_code(const kernel_code *code, keel_error *err) {
+    if (code->local_bytes > NV_MAX_LOCAL_BYTES)
+        return error_set(err, KEEL_UNSUPPORTED,
+                         "each thread needs %u bytes of stack, and the card allows %d",
+                         code->local_bytes, NV_MAX_LOCAL_BYTES);
+    if (code->registers > SASS_ABI_MAX_REGISTERS || code->barriers > NV_MAX_BARRIERS)
+        return error_set(err, KEEL_BAD_INPUT, "no card has %u registers and %u barriers",
+                         code->registers, code->barriers);
+    return KEEL_OK;
+}
+
+static keel_status program_create(driver_device *base, const kernel_code *code,
+                                  driver_program **out, keel_error *err) {
+    nv_device *device = (nv_device *)base;
+    keel_status status = check_code(code, err);
+    if (status != KEEL_OK)
+        return status;
+    nv_program *program = malloc(sizeof *program);
+    if (!program)
+        return driver_no_host_memory(err);
+
+    uint32_t stack_bytes = (uint32_t)align_up(code->local_bytes, LOCAL_GRAIN_BYTES);
+    *program = (nv_program){
+        .base.max_group_threads =
+            MIN(nv_warps_for_registers(code->registers) * NV_WARP_THREADS, NV_MAX_GROUP_THREADS),
+        .registers = code->registers,
+        .barriers = code->barriers,
+        .parameter_bytes = code->parameter_bytes,
+        .shared_bytes = SASS_ABI_SHARED_BASE + code->shared_bytes,
+        .local_bytes = stack_bytes ? stack_bytes + SASS_ABI_LOCAL_RESERVED : 0,
+    };
+    status = nv_memory_alloc(device, NV_POOL_VISIBLE,
+                             (uint64_t)code->code_bytes + SASS_ABI_PREFETCH_BYTES,
+                             SASS_ABI_CODE_ALIGN, &program->memory, err);
+    if (status != KEEL_OK) {
+        free(program);
+        return status;
+    }
+    memcpy(program->memory.base.mapping, code->code, code->code_bytes);
+    /* A locked instruction, so the code also leaves this thread's write-combining buffers. */
+    device->code_generation++;
+    *out = &program->base;
+    return KEEL_OK;
+}
+
+static void program_destroy(driver_device *base, driver_program *program) {
+    nv_memory_free((nv_device *)base, &((nv_program *)program)->memory);
+    free(program);
+}
+
+/* ---- Queues ---- */
+
+static keel_status queue_create(__attribute__((unused)) driver_device *base, driver_queue **out,
+                                keel_error *err) {
+    *out = calloc(1, sizeof **out);
+    return *out ? KEEL_OK : driver_no_host_memory(err);
+}
+
+static void queue_destroy(driver_device *base, driver_queue *queue) {
+    nv_device *device = (nv_device *)base;
+    nv_channel *channel = queue->channel;
+    if (channel) {
+        pthread_mutex_lock(&channel->lock);
+        nv_local_free(device, &channel->local);
+        pthread_mutex_unlock(&channel->lock);
+        nv_channel_give(device, channel);
+    }
+    free(queue);
+}
+
+static keel_status submit(driver_device *base, driver_queue *queue, const driver_submit *work,
+                          uint64_t deadline_ns, driver_point *done, keel_error *err) {
+    nv_device *device = (nv_device *)base;
+    keel_status status = KEEL_OK;
+    if (!queue->channel)
+        status = nv_channel_take(device, &(bool){false}, &queue->channel, err);
+    if (status != KEEL_OK)
+        return status;
+
+    pthread_mutex_lock(&queue->channel->lock);
+    status = nv_submit(device, queue->channel, work, deadline_ns, done, err);
+    pthread_mutex_unlock(&queue->channel->lock);
+    return status;
+}
+
+/* ---- The device ---- */
+
+static void stop(driver_device *base) {
+    nv_device *device = (nv_device *)base;
+    for (nv_channel *channel = device->channels; channel; channel = channel->next)
+        nv_channel_stop(device, channel);
+}
+
+static void close_card(nv_device *device) {
+    nv_system *system = device->client.system;
+    for (nv_channel *channel = device->channels, *next; channel; channel = next) {
+        next = channel->next;
+        nv_channel_destroy(device, channel);
+    }
+    nv_memory_free(device, &device->staging.memory);
+    nv_pools_finish(device);
+    nv_block_finish(device, &device->notifier);
+    if (device->usermode)
+        system->munmap(system, device->usermode, NV_USERMODE_BYTES);
+    rm_card_close(&device->card);
+    if (device->event_fd >= 0)
+        system->close(system, device->event_fd);
+}
+
+static void destroy(nv_device *device, nv_system *system) {
+    pthread_mutex_destroy(&device->lock);
+    pthread_mutex_destroy(&device->memory_lock);
+    pthread_mutex_destroy(&device->staging.lock);
+    free(device);
+    system->destroy(system);
+}
+
+static void close_device(driver_device *base) {
+    nv_device *device = (nv_device *)base;
+    close_card(device);
+    rm_client_close(&device->client);
+    destroy(device, device->client.system);
+}
+
+static const driver_ops OPS = {
+    .stop = stop,
+    .close = close_device,
+    .check = nv_check,
+    .memory_create = memory_create,
+    .memory_destroy = memory_destroy,
+    .transfer = nv_transfer,
+    .program_create = program_create,
+    .program_destroy = program_destroy,
+    .list_forget = nv_list_forget,
+    .fence_create = fence_create,
+    .fence_destroy = fence_destroy,
+    .signal = signal_fence,
+    .wait = nv_wait,
+    .queue_create = queue_create,
+    .queue_destroy = queue_destroy,
+    .submit = submit,
+};
+
+static keel_status prepare_card(nv_device *device, keel_error *err) {
+    const rm_client *client = &device->client;
+    const rm_card *card = &device->card;
+    nv_handle usermode;
+    keel_status status = rm_alloc(client, "allocating an address space", card->device,
+                                  NV_CLASS_SPACE, &(nv_space_params){0}, &device->space, err);
+    if (status == KEEL_OK)
+        status = rm_alloc(client, "allocating a range of addresses", card->device, NV_CLASS_RANGE,
+                          &(nv_range_params){.space = device->space}, &device->range, err);
+    if (status == KEEL_OK)
+        status = rm_alloc(client, "allocating the doorbell", card->subdevice,
+                          device->facts.chip->usermode_class,
+                          &(nv_usermode_params){.through_bar1 = true}, &usermode, err);
+    if (status == KEEL_OK)
+        status = rm_map_cpu(card, usermode, NV_USERMODE_BYTES, false, &device->usermode, err);
+    if (status == KEEL_OK)
+        status = nv_page_create(device, &device->notifier, err);
+    if (status == KEEL_OK)
+        memset(device->notifier.mapping, 0, sizeof(nv_notifier));
+    return status;
+}
+
+static keel_status open_card(nv_device *device, const char *visible, const char *id,
+                             keel_error *err) {
+    keel_status status = nv_card_choose(device, visible, id, err);
+    if (status == KEEL_OK && (status = prepare_card(device, err)) != KEEL_OK)
+        close_card(device);
+    return status;
+}
+
+keel_status nv_open(nv_system *system, const char *visible, const char *id, driver_device **out,
+                    keel_error *err) {
+    nv_device *device = calloc(1, sizeof *device);
+    if (!device) {
+        system->destroy(system);
+        return driver_no_host_memory(err);
+    }
+    device->base.ops = &OPS;
+    device->event_fd = -1;
+    pthread_mutex_init(&device->lock, NULL);
+    pthread_mutex_init(&device->memory_lock, NULL);
+    pthread_mutex_init(&device->staging.lock, NULL);
+
+    keel_status status = debug_flags_read(&device->debug, err);
+    if (status == KEEL_OK)
+        status = rm_client_open(&device->client, system, err);
+    if (status == KEEL_OK && (status = open_card(device, visible, id, err)) != KEEL_OK)
+        rm_client_close(&device->client);
+    if (status == KEEL_OK)
+        *out = &device->base;
+    else
+        destroy(device, system);
+    return status;
+}

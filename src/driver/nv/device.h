@@ -1,0 +1,202 @@
+/* What the files of the NVIDIA driver share.
+ *
+ * Locks are taken in this order: staging, a channel, the device's, memory. */
+#pragma once
+
+#include "base/debug.h"
+#include "driver/heap.h"
+#include "driver/nv/nv.h"
+#include "driver/nv/rm.h"
+#include "hw/nv_chip.h"
+#include "hw/nv_push.h"
+
+typedef struct nv_device nv_device;
+typedef struct nv_channel nv_channel;
+
+/* Where generic addresses reach local and shared memory: far above any that the module picks. */
+#define NV_LOCAL_WINDOW 0x729300000000ULL
+#define NV_SHARED_WINDOW 0x729400000000ULL
+
+/* ---- cards.c ---- */
+
+/* What the module says of an open card. */
+typedef struct nv_facts {
+    const nv_chip *chip;
+    uint32_t tpc_count, warps_per_sm, sms_per_tpc;
+} nv_facts;
+
+/* Opens the card that nv_open's arguments choose, in `device->client`. */
+keel_status nv_card_choose(nv_device *device, const char *visible, const char *id, keel_error *err);
+
+/* ---- memory.c ---- */
+
+typedef enum nv_pool_kind {
+    NV_POOL_VIDEO,
+    NV_POOL_VISIBLE, /* Video memory that the host maps. It is write-combined: never read it. */
+    NV_POOL_HOST,
+    NV_POOL_COUNT,
+} nv_pool_kind;
+
+typedef struct nv_pool {
+    heap spans;
+    uint64_t held_bytes;
+    heap_span *spare; /* One block that is all free, kept for the next request. */
+} nv_pool;
+
+/* One memory object of the module. */
+typedef struct nv_block {
+    nv_pool_kind kind;
+    nv_handle handle;
+    uint64_t size_bytes, gpu_va;
+    void *mapping;
+} nv_block;
+
+/* All zeros is none. */
+typedef struct nv_memory {
+    driver_memory base;
+    nv_block *block;
+    heap_span *span; /* NULL if it is imported, and so has the block to itself. */
+} nv_memory;
+
+keel_status nv_memory_alloc(nv_device *device, nv_pool_kind kind, uint64_t size_bytes,
+                            uint64_t alignment, nv_memory *out, keel_error *err);
+keel_status nv_memory_import(nv_device *device, void *data, uint64_t size_bytes, nv_memory *out,
+                             keel_error *err);
+void nv_memory_free(nv_device *device, nv_memory *memory);
+void nv_pools_finish(nv_device *device);
+
+/* A page of host memory that only the module and the host use. */
+keel_status nv_page_create(nv_device *device, nv_block *out, keel_error *err);
+void nv_block_finish(nv_device *device, nv_block *block);
+
+/* ---- fence.c ---- */
+
+typedef struct nv_fence {
+    driver_fence base;
+    nv_memory memory;
+    nv_channel *channel; /* If it counts that channel's submits. */
+} nv_fence;
+
+keel_status nv_fence_init(nv_device *device, nv_fence *fence, uint64_t value, keel_error *err);
+keel_status nv_check(driver_device *base, keel_error *err);
+keel_status nv_wait(driver_device *base, const driver_point *points, size_t count,
+                    keel_wait_mode mode, uint64_t deadline_ns, keel_error *err);
+
+/* ---- encode.c ---- */
+
+typedef struct nv_program {
+    driver_program base;
+    nv_memory memory;
+    uint32_t registers, barriers, parameter_bytes;
+    uint32_t shared_bytes, local_bytes; /* With what the ABI reserves. */
+} nv_program;
+
+/* Where a list's methods, QMDs and constant banks go. All zeros only measures them. */
+typedef struct nv_encoder {
+    nv_push push;
+    driver_memory data; /* Aligned for a QMD. */
+    uint64_t data_bytes;
+    uint32_t local_bytes; /* The most that a thread of any launch needs. */
+} nv_encoder;
+
+/* The channel must be idle when the methods start. */
+void nv_encode_list(const nv_device *device, const driver_list *list, nv_encoder *out);
+
+/* ---- channel.c ---- */
+
+enum { NV_RING_ENTRIES = 16384, NV_RING_DATA_BYTES = 1 << 20 };
+
+/* A place in a channel's two rings. Neither count wraps. */
+typedef struct nv_mark {
+    uint64_t entries, data_bytes;
+} nv_mark;
+
+typedef struct nv_local_area {
+    nv_memory memory;
+    uint32_t thread_bytes;
+    uint64_t last_submit;
+    struct nv_local_area *older;
+} nv_local_area;
+
+struct nv_channel {
+    nv_channel *next;
+    bool taken; /* By a queue or a transfer. The device's lock guards it; `lock` guards the rest. */
+    pthread_mutex_t lock;
+    nv_handle group;
+    uint32_t token;
+    nv_memory memory; /* The ring of entries, USERD, and the ring of data. */
+    nv_fence progress;
+    uint64_t submits;
+    nv_mark put, *marks; /* Where each of the latest submits ended. */
+    bool interrupt_sent; /* Since the last submit. */
+
+    uint64_t code_generation; /* What its instruction caches have seen. */
+    nv_local_area *local;     /* The one in use, then those that earlier submits may still use. */
+};
+
+/* Takes a channel that nothing else has taken, or a new one. Channels last as long as the device.
+ * If `*borrow`, an idle one that a queue has will do: it comes locked, and `*borrow` stays set. */
+keel_status nv_channel_take(nv_device *device, bool *borrow, nv_channel **out, keel_error *err);
+void nv_channel_give(nv_device *device, nv_channel *channel);
+void nv_channel_stop(nv_device *device, nv_channel *channel);
+void nv_channel_destroy(nv_device *device, nv_channel *channel);
+
+/* With the channel locked, a submit reserves, adds entries, and commits. Only the first can fail.
+ */
+keel_status nv_channel_reserve(nv_device *device, nv_channel *channel, nv_mark size,
+                               uint64_t deadline_ns, driver_memory *data, keel_error *err);
+void nv_channel_add(nv_device *device, nv_channel *channel, driver_memory words, size_t count);
+driver_point nv_channel_commit(nv_device *device, nv_channel *channel);
+uint64_t nv_channel_data_in_use(const nv_channel *channel);
+
+/* Asks for an interrupt after the work submitted so far, unless the channel is locked. */
+void nv_channel_interrupt(nv_device *device, nv_channel *channel);
+
+static inline driver_memory nv_memory_at(driver_memory memory, uint64_t offset_bytes) {
+    return (driver_memory){memory.address + offset_bytes, (char *)memory.mapping + offset_bytes};
+}
+
+/* ---- submit.c ---- */
+
+/* The channel is locked. */
+keel_status nv_submit(nv_device *device, nv_channel *channel, const driver_submit *submit,
+                      uint64_t deadline_ns, driver_point *done, keel_error *err);
+void nv_list_forget(driver_device *base, driver_list *list);
+/* Frees the areas of local memory from `*area` on. */
+void nv_local_free(nv_device *device, nv_local_area **area);
+
+/* ---- staging.c ---- */
+
+enum { NV_STAGING_SLOTS = 4 };
+
+typedef struct nv_staging {
+    pthread_mutex_t lock;
+    nv_memory memory;
+    driver_point last_use[NV_STAGING_SLOTS];
+} nv_staging;
+
+keel_status nv_transfer(driver_device *base, const driver_transfer *transfer, uint64_t deadline_ns,
+                        keel_error *err);
+
+/* ---- device.c ---- */
+
+struct nv_device {
+    driver_device base;
+    debug_flags debug;
+    rm_client client;
+    rm_card card;
+    nv_facts facts;
+    nv_handle space, range;
+    void *usermode;
+    nv_block notifier; /* Every channel's: a fault in any of them loses the device. */
+
+    pthread_mutex_t memory_lock;
+    nv_pool pools[NV_POOL_COUNT];
+    atomic_uint imports;
+    _Atomic uint64_t code_generation; /* Grows with each upload of code. */
+    nv_staging staging;
+
+    pthread_mutex_t lock; /* Guards `channels`, each list's encodings, and making the event. */
+    nv_channel *channels;
+    atomic_int event_fd; /* -1 until a wait first sleeps. */
+};

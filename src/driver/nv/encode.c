@@ -1,0 +1,173 @@
+/* Turns a list into methods, QMDs and constant banks.
+ *
+ * Launches with no barrier between them are sent one by one, and overlap. A barrier is a wait for
+ * idle, except between two launches that each stand alone: there the first QMD names the second,
+ * and the card starts it without going back to the push buffer. */
+#include <inttypes.h>
+
+#include "driver/nv/device.h"
+#include "isa/sass_abi.h"
+
+enum { BANK_OFFSET = 2 * NV_QMD_ALIGN, SHARED_GRAIN_BYTES = 128 };
+_Static_assert(sizeof(nv_qmd) <= BANK_OFFSET, "a launch's bank follows its QMD");
+
+static const nv_program *program_of(const driver_launch *launch) {
+    return (const nv_program *)launch->program;
+}
+
+static uint32_t bank_bytes(const driver_launch *launch) {
+    return (uint32_t)align_up(SASS_ABI_PARAMS + program_of(launch)->parameter_bytes, NV_QMD_ALIGN);
+}
+
+static void write_bank(const driver_launch *launch, char *bank) {
+    /* Built here and copied in order, which is what write-combining is quick at. */
+    char head[SASS_ABI_PARAMS] = {0};
+    memcpy(head + SASS_ABI_GROUP_SIZE, launch->group_size, sizeof launch->group_size);
+    memcpy(head + SASS_ABI_GROUP_COUNT, launch->groups, sizeof launch->groups);
+    memcpy(head + SASS_ABI_SHARED_WINDOW, &(uint64_t){NV_SHARED_WINDOW}, sizeof(uint64_t));
+    memcpy(head + SASS_ABI_LOCAL_WINDOW, &(uint64_t){NV_LOCAL_WINDOW}, sizeof(uint64_t));
+    memcpy(head + SASS_ABI_STACK_POINTER, &(uint32_t){SASS_ABI_STACK_TOP}, sizeof(uint32_t));
+    memcpy(head + SASS_ABI_DYNAMIC_SHARED, &launch->shared_bytes, sizeof(uint32_t));
+    memcpy(bank, head, sizeof head);
+    memcpy(bank + sizeof head, launch->parameters, program_of(launch)->parameter_bytes);
+}
+
+/* The smallest share of L1 that holds so much, or else the largest. */
+static uint32_t shared_config(const nv_chip *chip, uint64_t size_bytes) {
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(chip->shared_configs_kib) &&
+           chip->shared_configs_kib[i] * 1024ULL < size_bytes)
+        i++;
+    return nv_qmd_shared_config(chip->shared_configs_kib[i]);
+}
+
+/* How many workgroups a multiprocessor can hold, if shared memory is no limit. */
+static uint32_t resident_groups(const nv_facts *facts, const driver_launch *launch) {
+    const uint32_t *size = launch->group_size;
+    uint32_t group_warps = (uint32_t)div_up(size[0] * size[1] * size[2], NV_WARP_THREADS);
+    uint32_t warps = nv_warps_for_registers(program_of(launch)->registers);
+    return MIN(MIN(warps, facts->warps_per_sm) / group_warps, facts->chip->max_groups_per_sm);
+}
+
+static void write_qmd(const nv_device *device, const driver_launch *launch, driver_memory at,
+                      uint64_t next_va) {
+    const nv_chip *chip = device->facts.chip;
+    const nv_program *program = program_of(launch);
+    uint64_t shared = align_up(program->shared_bytes + launch->shared_bytes, SHARED_GRAIN_BYTES);
+    const uint64_t values[NV_QMD_FIELD_COUNT] = {
+        [NV_QMD_GROUP_ID] = NV_QMD_DEFAULT_GROUP,
+        [NV_QMD_TYPE] = NV_QMD_TYPE_GRID,
+        [NV_QMD_MAJOR_VERSION] = chip->qmd->major_version,
+        [NV_QMD_SASS_VERSION] = nv_qmd_sass_version(chip->sm),
+        [NV_QMD_NO_CALL_LIMIT] = true,
+        [NV_QMD_INVALIDATE_DATA] = NV_QMD_BOTH_DATA_CACHES,
+        [NV_QMD_MEMORY_BARRIER] = NV_QMD_L1_MEMBAR,
+        [NV_QMD_PROGRAM] = program->memory.base.address,
+        [NV_QMD_REGISTERS] = program->registers,
+        [NV_QMD_BARRIERS] = program->barriers,
+        [NV_QMD_SHARED_BYTES] = shared,
+        [NV_QMD_SHARED_CONFIG_MIN] = shared_config(chip, shared),
+        [NV_QMD_SHARED_CONFIG_MAX] = shared_config(chip, UINT64_MAX),
+        [NV_QMD_SHARED_CONFIG_TARGET] =
+            shared_config(chip, shared * resident_groups(&device->facts, launch)),
+        [NV_QMD_LOCAL_BYTES] = program->local_bytes,
+        [NV_QMD_GROUPS_X] = launch->groups[0],
+        [NV_QMD_GROUPS_Y] = launch->groups[1],
+        [NV_QMD_GROUPS_Z] = launch->groups[2],
+        [NV_QMD_GROUP_SIZE_X] = launch->group_size[0],
+        [NV_QMD_GROUP_SIZE_Y] = launch->group_size[1],
+        [NV_QMD_GROUP_SIZE_Z] = launch->group_size[2],
+        [NV_QMD_BANK0_VALID] = true,
+        [NV_QMD_BANK0_INVALIDATE] = true,
+        [NV_QMD_BANK0_ADDRESS] = at.address + BANK_OFFSET,
+        [NV_QMD_BANK0_BYTES] = bank_bytes(launch),
+        [NV_QMD_NEXT_ENABLE] = next_va != 0,
+        [NV_QMD_NEXT_ACTION] = next_va ? NV_QMD_ACTION_SCHEDULE : 0,
+        [NV_QMD_NEXT_PREFETCH] = next_va != 0,
+        [NV_QMD_NEXT_ADDRESS] = next_va,
+    };
+    nv_qmd qmd = {0};
+    for (nv_qmd_field field = 0; field < NV_QMD_FIELD_COUNT; field++)
+        if (values[field])
+            nv_qmd_put(chip->qmd, &qmd, field, values[field]);
+    memcpy(at.mapping, &qmd, sizeof qmd);
+
+    if (device->debug & DEBUG_PUSH) {
+        fprintf(stderr, "QMD at 0x%" PRIx64 ":\n", at.address);
+        nv_qmd_print(chip->qmd, &qmd, stderr);
+    }
+}
+
+/* The copy engine writes the counts into the QMD and the bank. On the turn from one engine to the
+ * other, the host engine waits for idle and flushes (dev_ram.ref in NVIDIA/open-gpu-doc). */
+static void push_indirect(const nv_qmd_layout *layout, nv_push *push, uint64_t counts_va,
+                          uint64_t qmd_va) {
+    for (unsigned axis = 0; axis < 3; axis++) {
+        bit_range bits = layout->fields[NV_QMD_GROUPS_X + axis].bits;
+        nv_push_copy(push, qmd_va + bits.lo / 8, counts_va + axis * sizeof(uint32_t),
+                     bits_width(bits) / 8);
+    }
+    nv_push_copy(push, qmd_va + BANK_OFFSET + SASS_ABI_GROUP_COUNT, counts_va,
+                 3 * sizeof(uint32_t));
+}
+
+/* Whether the command is a direct launch that nothing runs beside. */
+static bool stands_alone(const driver_list *list, size_t index) {
+    const driver_command *command = &list->commands[index];
+    return command->kind == DRIVER_LAUNCH && !command->launch.indirect_address &&
+           (index == 0 || command->barrier) && (index + 1 == list->count || command[1].barrier);
+}
+
+static bool starts_next(const driver_list *list, size_t index) {
+    return index + 1 < list->count && stands_alone(list, index) && stands_alone(list, index + 1);
+}
+
+/* Returns the address of the QMD. */
+static uint64_t place_launch(const nv_device *device, const driver_launch *launch, bool chains,
+                             nv_encoder *out) {
+    uint64_t offset = out->data_bytes;
+    out->data_bytes += BANK_OFFSET + bank_bytes(launch);
+    out->local_bytes = MAX(out->local_bytes, program_of(launch)->local_bytes);
+    if (out->data.mapping) {
+        driver_memory at = nv_memory_at(out->data, offset);
+        write_qmd(device, launch, at, chains ? out->data.address + out->data_bytes : 0);
+        write_bank(launch, (char *)at.mapping + BANK_OFFSET);
+    }
+    return out->data.address + offset;
+}
+
+static void send_launch(const nv_device *device, const driver_launch *launch, bool chains,
+                        nv_encoder *out) {
+    uint64_t qmd_va = place_launch(device, launch, chains, out);
+    if (launch->indirect_address)
+        push_indirect(device->facts.chip->qmd, &out->push, launch->indirect_address, qmd_va);
+    /* Sending a QMD reads it afresh, but those that it names may be cached from an earlier use. */
+    if (chains)
+        NV_PUSH(&out->push, NV_INVALIDATE_QMD_CACHES, 0);
+    NV_PUSH(&out->push, NV_QMD_ADDRESS_SHR8, nv_low(qmd_va >> 8));
+    NV_PUSH(&out->push, NV_QMD_SEND, NV_QMD_SEND_SCHEDULE);
+}
+
+void nv_encode_list(const nv_device *device, const driver_list *list, nv_encoder *out) {
+    for (size_t i = 0; i < list->count; i++) {
+        const driver_command *command = &list->commands[i];
+        if (i > 0 && starts_next(list, i - 1)) {
+            place_launch(device, &command->launch, starts_next(list, i), out);
+            continue;
+        }
+        if (i > 0 && command->barrier)
+            NV_PUSH(&out->push, NV_WAIT_FOR_IDLE, 0);
+
+        switch (command->kind) {
+        case DRIVER_LAUNCH: send_launch(device, &command->launch, starts_next(list, i), out); break;
+        case DRIVER_COPY:
+            nv_push_copy(&out->push, command->copy.to, command->copy.from,
+                         command->copy.size_bytes);
+            break;
+        case DRIVER_FILL:
+            nv_push_fill(&out->push, command->copy.to, command->copy.word,
+                         command->copy.size_bytes);
+            break;
+        }
+    }
+}

@@ -1,0 +1,278 @@
+/* Submits: what goes into a channel before and after the lists.
+ *
+ * A small list that is submitted for the first time is written into the channel's own ring. Any
+ * other is encoded once into memory of its own, and then costs one ring entry. The card keeps the
+ * state of a launch in its QMD, so each channel that runs a list has its own encoding. */
+#include <stdlib.h>
+
+#include "driver/nv/device.h"
+
+enum { ALWAYS_INLINE_BYTES = 128, MAX_INLINE_BYTES = 16 * 1024 };
+
+typedef struct encoding {
+    struct encoding *next;
+    const nv_channel *channel;
+    nv_memory memory;
+    driver_memory words; /* A wait for idle, for when another list comes first; then the list. */
+    size_t word_count, idle_word_count;
+    uint32_t local_bytes;
+} encoding;
+
+/* One submit on its way into a channel. */
+typedef struct job {
+    nv_device *device;
+    nv_channel *channel;
+    const driver_submit *submit;
+    bool inlined;
+    uint64_t code_generation;
+} job;
+
+/* ---- Encodings ---- */
+
+static uint64_t encoded_bytes(const nv_encoder *size) {
+    return size->data_bytes + size->push.count * sizeof(uint32_t);
+}
+
+static keel_status encode(nv_device *device, const driver_list *list, encoding *out,
+                          keel_error *err) {
+    nv_encoder size = {0};
+    NV_PUSH(&size.push, NV_WAIT_FOR_IDLE, 0);
+    out->idle_word_count = size.push.count;
+    nv_encode_list(device, list, &size);
+    keel_status status = nv_memory_alloc(device, NV_POOL_VISIBLE, encoded_bytes(&size),
+                                         NV_QMD_ALIGN, &out->memory, err);
+    if (status != KEEL_OK)
+        return error_wrap(err, status, "encoding a list");
+
+    out->words = nv_memory_at(out->memory.base, size.data_bytes);
+    out->word_count = size.push.count;
+    out->local_bytes = size.local_bytes;
+    nv_encoder encoder = {.push.words = out->words.mapping, .data = out->memory.base};
+    NV_PUSH(&encoder.push, NV_WAIT_FOR_IDLE, 0);
+    nv_encode_list(device, list, &encoder);
+    return KEEL_OK;
+}
+
+static const encoding *find_encoding(const job *work, const driver_list *list) {
+    pthread_mutex_lock(&work->device->lock);
+    const encoding *found = list->encoded;
+    pthread_mutex_unlock(&work->device->lock);
+    while (found && found->channel != work->channel)
+        found = found->next;
+    return found;
+}
+
+static keel_status make_encoding(const job *work, driver_list *list, const encoding **out,
+                                 keel_error *err) {
+    if ((*out = find_encoding(work, list)))
+        return KEEL_OK;
+    encoding *made = calloc(1, sizeof *made);
+    if (!made)
+        return driver_no_host_memory(err);
+    keel_status status = encode(work->device, list, made, err);
+    if (status != KEEL_OK) {
+        free(made);
+        return status;
+    }
+
+    made->channel = work->channel;
+    pthread_mutex_lock(&work->device->lock);
+    made->next = list->encoded;
+    list->encoded = made;
+    pthread_mutex_unlock(&work->device->lock);
+    *out = made;
+    return KEEL_OK;
+}
+
+void nv_list_forget(driver_device *base, driver_list *list) {
+    for (encoding *item = list->encoded, *next; item; item = next) {
+        next = item->next;
+        nv_memory_free((nv_device *)base, &item->memory);
+        free(item);
+    }
+}
+
+/* ---- Local memory: a stack for every thread that the card can hold at once ---- */
+
+static void local_free_first(nv_device *device, nv_local_area **area) {
+    nv_local_area *older = (*area)->older;
+    nv_memory_free(device, &(*area)->memory);
+    free(*area);
+    *area = older;
+}
+
+void nv_local_free(nv_device *device, nv_local_area **area) {
+    while (*area)
+        local_free_first(device, area);
+}
+
+/* Frees the areas from `*area` on that no unfinished submit uses. */
+static void local_collect(const job *work, nv_local_area **area) {
+    driver_fence *progress = &work->channel->progress.base;
+    while (*area) {
+        if (driver_reached((driver_point){progress, (*area)->last_submit}))
+            local_free_first(work->device, area);
+        else
+            area = &(*area)->older;
+    }
+}
+
+static uint64_t local_tpc_bytes(const nv_facts *facts, uint32_t thread_bytes) {
+    return nv_local_bytes_per_tpc(thread_bytes, facts->warps_per_sm * facts->sms_per_tpc);
+}
+
+static keel_status local_provide(const job *work, uint32_t thread_bytes, keel_error *err) {
+    nv_channel *channel = work->channel;
+    if (channel->local)
+        local_collect(work, &channel->local->older);
+    if (thread_bytes <= (channel->local ? channel->local->thread_bytes : 0))
+        return KEEL_OK;
+
+    /* With nothing running, the old area can make room for the new. */
+    if (channel->local && !channel->local->older)
+        local_collect(work, &channel->local);
+    nv_local_area *area = malloc(sizeof *area);
+    if (!area)
+        return driver_no_host_memory(err);
+    *area = (nv_local_area){.thread_bytes = thread_bytes, .older = channel->local};
+    const nv_facts *facts = &work->device->facts;
+    uint64_t size_bytes =
+        align_up(local_tpc_bytes(facts, thread_bytes) * facts->tpc_count, NV_LOCAL_ALIGN);
+    keel_status status = nv_memory_alloc(work->device, NV_POOL_VIDEO, size_bytes, NV_LOCAL_ALIGN,
+                                         &area->memory, err);
+    if (status != KEEL_OK) {
+        free(area);
+        return error_wrap(err, status, "providing %u MiB for stacks of %u bytes a thread",
+                          (unsigned)(size_bytes >> 20), thread_bytes);
+    }
+    channel->local = area;
+    return KEEL_OK;
+}
+
+/* ---- Methods ---- */
+
+static uint64_t fence_address(driver_point point) {
+    return ((const nv_fence *)point.fence)->memory.base.address;
+}
+
+/* The submit before this one ended idle, so state may change here. */
+static void push_opening(const job *work, nv_push *push) {
+    const nv_channel *channel = work->channel;
+    const nv_facts *facts = &work->device->facts;
+    if (channel->submits == 0) {
+        NV_PUSH(push, NV_METHOD(NV_ON_COMPUTE, NV_SET_OBJECT), facts->chip->compute_class);
+        NV_PUSH(push, NV_METHOD(NV_ON_COPY, NV_SET_OBJECT), facts->chip->copy_class);
+        NV_PUSH(push, NV_LOCAL_WINDOW_HIGH, nv_high(NV_LOCAL_WINDOW), nv_low(NV_LOCAL_WINDOW));
+        NV_PUSH(push, NV_SHARED_WINDOW_HIGH, nv_high(NV_SHARED_WINDOW), nv_low(NV_SHARED_WINDOW));
+    }
+    if (channel->local && channel->local->last_submit == 0) {
+        uint64_t gpu_va = channel->local->memory.base.address;
+        uint64_t tpc_bytes = local_tpc_bytes(facts, channel->local->thread_bytes);
+        NV_PUSH(push, NV_LOCAL_ADDRESS_HIGH, nv_high(gpu_va), nv_low(gpu_va));
+        NV_PUSH(push, NV_LOCAL_TPC_BYTES_HIGH, nv_high(tpc_bytes), nv_low(tpc_bytes),
+                NV_LOCAL_ALL_SMS);
+    }
+    for (size_t i = 0; i < work->submit->wait_count; i++) {
+        driver_point point = work->submit->waits[i];
+        nv_push_semaphore(push, fence_address(point), point.value,
+                          NV_SEMAPHORE_ACQUIRE_AT_LEAST | NV_SEMAPHORE_YIELD);
+    }
+    if (channel->code_generation != work->code_generation)
+        NV_PUSH(push, NV_INVALIDATE_SHADER_CACHES,
+                NV_CACHE_INSTRUCTIONS | NV_CACHE_DATA | NV_CACHE_CONSTANTS);
+}
+
+static void push_closing(const job *work, nv_push *push) {
+    /* A signal stores the greater value, so that a late one cannot take a fence back. */
+    uint32_t after_idle = NV_SEMAPHORE_AFTER_IDLE;
+    for (size_t i = 0; i < work->submit->signal_count; i++, after_idle = 0) {
+        driver_point point = work->submit->signals[i];
+        nv_push_semaphore(push, fence_address(point), point.value,
+                          NV_SEMAPHORE_REDUCE | NV_SEMAPHORE_UNSIGNED_MAX | after_idle);
+    }
+    /* This waits for idle again, for the barrier that puts it after those signals. */
+    const nv_channel *channel = work->channel;
+    nv_push_semaphore(push, channel->progress.memory.base.address, channel->submits + 1,
+                      NV_SEMAPHORE_RELEASE | NV_SEMAPHORE_AFTER_IDLE);
+    if (work->submit->signal_count)
+        NV_PUSH(push, NV_INTERRUPT, 0);
+}
+
+/* ---- Submitting ---- */
+
+/* Makes or measures what the lists need. `*entries` is how many of them they take in the ring. */
+static keel_status prepare_lists(job *work, nv_encoder *size, uint64_t *entries, keel_error *err) {
+    const driver_submit *submit = work->submit;
+    if (submit->list_count == 1 && !submit->lists[0]->submitted) {
+        /* Half of the ring is kept for the openings and closings of a long backlog. */
+        bool crowded = nv_channel_data_in_use(work->channel) > NV_RING_DATA_BYTES / 2;
+        nv_encode_list(work->device, submit->lists[0], size);
+        work->inlined = encoded_bytes(size) <= (crowded ? ALWAYS_INLINE_BYTES : MAX_INLINE_BYTES);
+        if (work->inlined)
+            return KEEL_OK;
+        *size = (nv_encoder){0};
+    }
+    for (size_t i = 0; i < submit->list_count; i++) {
+        const encoding *encoded;
+        keel_status status = make_encoding(work, submit->lists[i], &encoded, err);
+        if (status != KEEL_OK)
+            return status;
+        size->local_bytes = MAX(size->local_bytes, encoded->local_bytes);
+        *entries += div_up(encoded->word_count, NV_ENTRY_MAX_WORDS);
+    }
+    return KEEL_OK;
+}
+
+static void add_lists(const job *work) {
+    for (size_t i = 0; i < work->submit->list_count; i++) {
+        const encoding *encoded = find_encoding(work, work->submit->lists[i]);
+        size_t skipped = i == 0 ? encoded->idle_word_count : 0;
+        nv_channel_add(work->device, work->channel,
+                       nv_memory_at(encoded->words, skipped * sizeof(uint32_t)),
+                       encoded->word_count - skipped);
+    }
+}
+
+static void write_submit(const job *work, driver_memory data, uint64_t data_bytes) {
+    driver_memory words = nv_memory_at(data, data_bytes);
+    nv_encoder out = {.push.words = words.mapping, .data = data};
+    push_opening(work, &out.push);
+    if (work->inlined) {
+        nv_encode_list(work->device, work->submit->lists[0], &out);
+    } else {
+        nv_channel_add(work->device, work->channel, words, out.push.count);
+        add_lists(work);
+        words = nv_memory_at(words, out.push.count * sizeof(uint32_t));
+        out.push = (nv_push){.words = words.mapping};
+    }
+    push_closing(work, &out.push);
+    nv_channel_add(work->device, work->channel, words, out.push.count);
+}
+
+keel_status nv_submit(nv_device *device, nv_channel *channel, const driver_submit *submit,
+                      uint64_t deadline_ns, driver_point *done, keel_error *err) {
+    job work = {device, channel, submit, .code_generation = device->code_generation};
+    nv_encoder size = {0};
+    uint64_t entries = 2; /* The opening and the closing. */
+    keel_status status = prepare_lists(&work, &size, &entries, err);
+    if (status == KEEL_OK)
+        status = local_provide(&work, size.local_bytes, err);
+    if (status != KEEL_OK)
+        return status;
+
+    push_opening(&work, &size.push);
+    push_closing(&work, &size.push);
+    driver_memory data;
+    status = nv_channel_reserve(device, channel, (nv_mark){entries, encoded_bytes(&size)},
+                                deadline_ns, &data, err);
+    if (status != KEEL_OK)
+        return status;
+
+    write_submit(&work, data, size.data_bytes);
+    *done = nv_channel_commit(device, channel);
+    channel->code_generation = work.code_generation;
+    channel->interrupt_sent = submit->signal_count > 0;
+    if (channel->local)
+        channel->local->last_submit = done->value;
+    return KEEL_OK;
+}

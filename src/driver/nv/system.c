@@ -1,0 +1,81 @@
+/* The seam, as system calls. */
+#include "driver/nv/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "driver/driver.h"
+
+#define SYSTEM __attribute__((unused)) nv_system *system
+
+static int or_errno(int result) {
+    return result < 0 ? -errno : result;
+}
+
+static int linux_access(SYSTEM, const char *path) {
+    return or_errno(access(path, R_OK | W_OK));
+}
+
+static int linux_open(SYSTEM, const char *path) {
+    return or_errno((int)TEMP_FAILURE_RETRY(open(path, O_RDWR | O_CLOEXEC)));
+}
+
+static void linux_close(SYSTEM, int fd) {
+    close(fd);
+}
+
+static int linux_ioctl(SYSTEM, int fd, unsigned long request, void *args) {
+    return or_errno((int)TEMP_FAILURE_RETRY(ioctl(fd, request, args)));
+}
+
+static int linux_mmap(SYSTEM, int fd, size_t size_bytes, void **out) {
+    void *mapping = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (mapping == MAP_FAILED)
+        return -errno;
+    *out = mapping;
+    return 0;
+}
+
+static void linux_munmap(SYSTEM, void *mapping, size_t size_bytes) {
+    munmap(mapping, size_bytes);
+}
+
+static int linux_poll(SYSTEM, int fd, uint64_t timeout_ns) {
+    struct pollfd file = {.fd = fd, .events = POLLIN};
+    struct timespec timeout = driver_timespec(timeout_ns);
+    if (ppoll(&file, 1, &timeout, NULL) < 0 && errno != EINTR)
+        return -errno;
+    return file.revents & (POLLHUP | POLLERR) ? -ENODEV : 0;
+}
+
+static void linux_ring_doorbell(SYSTEM, volatile uint32_t *doorbell, uint32_t token) {
+    *doorbell = token;
+}
+
+static const char *linux_explain_fault(SYSTEM) {
+    return "the kernel's log has details, and the device sim:sm_90 can name the instruction";
+}
+
+static void linux_destroy(SYSTEM) {
+}
+
+nv_system *nv_system_linux(void) {
+    static const nv_system calls = {
+        .access = linux_access,
+        .open = linux_open,
+        .close = linux_close,
+        .ioctl = linux_ioctl,
+        .mmap = linux_mmap,
+        .munmap = linux_munmap,
+        .poll = linux_poll,
+        .ring_doorbell = linux_ring_doorbell,
+        .explain_fault = linux_explain_fault,
+        .destroy = linux_destroy,
+        .spin_ns = 250 * NS_PER_US, /* Several times what waking from a sleep costs. */
+    };
+    return (nv_system *)&calls;
+}

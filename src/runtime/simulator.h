@@ -1,0 +1,8 @@
+/* Finds the simulator, which is a library of its own. */
+#pragma once
+
+#include "driver/driver.h"
+
+/* Opens the card of a new simulated machine, set up as KEEL_SIM says. `target` is such as "sm_90".
+ */
+keel_status simulator_open(const char *target, driver_device **out, keel_error *err);
