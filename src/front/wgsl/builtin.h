@@ -1,0 +1,73 @@
+/* The built-in functions. Each is a row in one of three tables. */
+#pragma once
+
+#include "front/wgsl/value.h"
+
+typedef struct wgsl_builtin wgsl_builtin;
+
+/* A call whose overload has been chosen, and whose arguments have been converted. */
+typedef struct wgsl_call {
+    wgsl_calc m;
+    const wgsl_builtin *builtin;
+    const wgsl_value *args;
+    uint32_t arg_count;
+    uint32_t count; /* The components of T or V, or the columns of M. */
+    wgsl_value result;
+} wgsl_call;
+
+typedef enum wgsl_builtin_kind {
+    BUILTIN_CONST,   /* It is folded if its arguments are early. */
+    BUILTIN_RUNTIME, /* It is not, and its result must be used. */
+    BUILTIN_EFFECT,
+} wgsl_builtin_kind;
+
+/* An overload is "result:arguments", a letter each; spaces lie between overloads. The capitals
+ * and digits share one scalar type from the row's set, and T, V and M one shape:
+ *   S  a scalar        T  a scalar or vector     V  a vector       M  a matrix    Q  a square one
+ *   2, 3, 4  a vector of that size               A  a pointer to an atomic
+ *   b  bool            u  u32                    n  i32 or u32     p  any pointer
+ *   c  bools, and e  i32s, in the shape of T
+ * Only for results:
+ *   -  none, or what `whole` makes                t  the transpose of M
+ *   f, m, x  the structs of frexp, modf and atomicCompareExchangeWeak
+ * A row has one of `each`, which gives one component of the result, and `whole`. With neither, it
+ * is the operation `op` on each component. */
+struct wgsl_builtin {
+    char name[28], overloads[16];
+    wgsl_scalar_set scalars;
+    wgsl_builtin_kind kind;
+    ir_op op;
+    int variant;
+    ir_value *(*each)(const wgsl_call *call, const wgsl_calc *m, ir_value *const *x);
+    void (*whole)(const wgsl_call *call, const wgsl_calc *m, wgsl_value *out);
+};
+
+/* These start the definitions of a row's functions. `m` is the call's calculation, and `x` has one
+ * component of each argument. */
+#define MAY_IGNORE __attribute__((unused))
+#define EACH(name)                                                                                 \
+    static ir_value *name(MAY_IGNORE const wgsl_call *call, const wgsl_calc *m,                    \
+                          MAY_IGNORE ir_value *const *x)
+#define WHOLE(name)                                                                                \
+    static void name(MAY_IGNORE const wgsl_call *call, MAY_IGNORE const wgsl_calc *m,              \
+                     MAY_IGNORE wgsl_value *out)
+
+/* Each ends in a row with no name. */
+extern const wgsl_builtin WGSL_MATH_BUILTINS[], WGSL_BIT_BUILTINS[], WGSL_SYNC_BUILTINS[];
+
+/* NULL if the name is none, or a declaration hides it. */
+const wgsl_builtin *wgsl_find_builtin(const wgsl_expr *name);
+wgsl_value wgsl_call_builtin(wgsl_compiler *c, const wgsl_expr *call, wgsl_value *args);
+/* The calculation on only these two arguments, whose stage may be earlier than the call's. */
+wgsl_calc wgsl_calc_of_pair(const wgsl_call *call, uint32_t first);
+
+/* These two take a template list, so they have no overloads in a table. */
+wgsl_value wgsl_call_bitcast(wgsl_compiler *c, const wgsl_expr *call, wgsl_value *args);
+wgsl_value wgsl_call_intrinsic(wgsl_compiler *c, const wgsl_expr *call, wgsl_value *args);
+
+ir_value *wgsl_count_trailing_zeros(const wgsl_calc *m, ir_value *x);
+
+/* Whether every thread of the workgroup must make the call together. */
+bool wgsl_is_barrier(const wgsl_builtin *builtin);
+/* Whether its result may differ between threads that give it the same arguments. */
+bool wgsl_varies(const wgsl_builtin *builtin);

@@ -1,0 +1,263 @@
+/* Places in memory, and the loads and stores of whole values. */
+#include "front/wgsl/value.h"
+
+enum { MAX_ALIGN_BYTES = 16 };
+/* What wgsl_expand is charged for the instructions that copy one scalar. */
+enum { COPY_COST = 16 };
+
+static const wgsl_memory FUNCTION_MEMORY = {SPACE_FUNCTION, true};
+
+static bool is_buffer(wgsl_memory memory) {
+    return WGSL_SPACES[memory.space].ir == IR_SPACE_GLOBAL;
+}
+
+/* ---- Places ---- */
+
+wgsl_place *wgsl_new_place(wgsl_compiler *c, wgsl_position at, const wgsl_decl *decl,
+                           const wgsl_type *type, wgsl_memory memory) {
+    if (!is_buffer(memory) && type->size_bytes > WGSL_MAX_VALUE_BYTES)
+        wgsl_refuse(c, at, "%s takes %u bytes; outside buffers the limit is %d",
+                    wgsl_type_name(c, type), type->size_bytes, WGSL_MAX_VALUE_BYTES);
+
+    /* More alignment than the type needs lets neighbouring accesses merge into wide ones. */
+    bool widest = is_buffer(memory) || type->size_bytes >= MAX_ALIGN_BYTES;
+    uint32_t align_bytes = widest ? MAX_ALIGN_BYTES : type->align_bytes;
+    ir_var *var = ir_var_new(c->module, memory.space == SPACE_FUNCTION ? c->b.func : NULL,
+                             decl ? decl->name->text : "value", WGSL_SPACES[memory.space].ir,
+                             type->size_bytes, align_bytes);
+    wgsl_place *place = NEW(c->mem, wgsl_place);
+    *place = (wgsl_place){memory, &var->value, .align_bytes = align_bytes, .root = decl};
+    return place;
+}
+
+wgsl_place *wgsl_temporary(wgsl_compiler *c, wgsl_position at, const wgsl_type *type) {
+    return wgsl_new_place(c, at, NULL, type, FUNCTION_MEMORY);
+}
+
+wgsl_value wgsl_reference(wgsl_position at, const wgsl_type *type, const wgsl_place *place) {
+    return (wgsl_value){type, NULL, place, at, STAGE_RUNTIME, true};
+}
+
+/* The alignment that is left after a multiple of `bytes` is added. */
+static uint32_t alignment_after(uint32_t align_bytes, uint64_t bytes) {
+    uint64_t bits = align_bytes | bytes | MAX_ALIGN_BYTES;
+    return (uint32_t)(bits & -bits);
+}
+
+wgsl_place wgsl_place_after(const wgsl_place *place, uint64_t bytes) {
+    wgsl_place after = *place;
+    after.constant_bytes += bytes;
+    return after;
+}
+
+/* In a buffer the product has 64 bits, so that it never wraps. */
+static wgsl_place place_at_index(wgsl_compiler *c, wgsl_place place, const wgsl_type *type,
+                                 ir_value *index) {
+    ir_op multiply = is_buffer(place.memory) ? IR_UMUL_WIDE : IR_IMUL;
+    ir_value *offset = ir_op2(&c->b, multiply, index, ir_const_u32(&c->b, type->stride_bytes));
+    place.offset = place.offset ? ir_op2(&c->b, IR_IADD, place.offset, offset) : offset;
+    place.align_bytes = alignment_after(place.align_bytes, type->stride_bytes);
+    return place;
+}
+
+static void guard_index(wgsl_compiler *c, wgsl_place *place, const wgsl_type *type,
+                        ir_value *index) {
+    ir_builder *b = &c->b;
+    ir_value *count =
+        type->count ? ir_const_u32(b, type->count) : ir_op1(b, IR_ARRAY_LENGTH, place->base);
+    if (index->type != IR_I32)
+        count = ir_convert(b, IR_URESIZE, index->type, count);
+    ir_value *in_bounds = ir_op2(b, IR_IN_BOUNDS, index, count);
+    place->guard = place->guard ? ir_op2(b, IR_AND, place->guard, in_bounds) : in_bounds;
+}
+
+wgsl_place wgsl_place_of_element(wgsl_compiler *c, const wgsl_place *place, const wgsl_type *type,
+                                 wgsl_value index) {
+    wgsl_place element = *place;
+    element.is_component = type->kind == TYPE_VECTOR;
+    ir_value *x = index.scalars[0];
+    if (index.stage != STAGE_RUNTIME && x->bits < MAX(type->count, 1))
+        return wgsl_place_after(&element, x->bits * type->stride_bytes);
+
+    if (is_buffer(place->memory))
+        guard_index(c, &element, type, x);
+    else
+        x = ir_op_const(&c->b, IR_CLAMP_INDEX, x, type->count);
+    if (x->type != IR_I32)
+        x = ir_convert(&c->b, IR_URESIZE, IR_I32, x);
+    return place_at_index(c, element, type, x);
+}
+
+ir_pointer wgsl_address(wgsl_compiler *c, const wgsl_place *place) {
+    ir_space space = WGSL_SPACES[place->memory.space].ir;
+    ir_value *offset = place->offset;
+    if (!offset)
+        offset = ir_const(&c->b, ir_address_type(space), place->constant_bytes);
+    else if (place->constant_bytes)
+        offset = ir_op_const(&c->b, IR_IADD, offset, place->constant_bytes);
+    ir_access access = {.space = space,
+                        .align_bytes = alignment_after(place->align_bytes, place->constant_bytes),
+                        .invariant = !place->memory.writable};
+    return (ir_pointer){place->base, offset, place->guard, access};
+}
+
+void wgsl_note_use(wgsl_compiler *c, const wgsl_place *place, unsigned use) {
+    const wgsl_decl *root = place->root;
+    if (root && root->kind == DECL_PARAMETER)
+        c->function->parameter_uses[root->index] |= use;
+    else if (root && !root->scope_depth)
+        c->function->variable_uses[root->index] |= use;
+}
+
+/* ---- Loads and stores ---- */
+
+typedef enum direction { LOAD, STORE } direction;
+
+/* One access for each scalar or vector, so padding is never touched. */
+static void move_scalars(wgsl_compiler *c, direction way, const wgsl_place *place,
+                         const wgsl_type *type, ir_value **scalars) {
+    if (!wgsl_is_scalar_or_vector(type)) {
+        for (uint32_t i = 0; i < type->count; i++) {
+            wgsl_member part = wgsl_part(type, i);
+            wgsl_place inner = wgsl_place_after(place, part.offset_bytes);
+            move_scalars(c, way, &inner, part.type, scalars + part.first_scalar);
+        }
+    } else if (way == STORE) {
+        ir_store(&c->b, wgsl_address(c, place), scalars, type->count);
+    } else {
+        ir_instr *load =
+            ir_load(&c->b, wgsl_address(c, place), WGSL_SCALARS[type->scalar].ir, type->count);
+        for (uint32_t i = 0; i < type->count; i++)
+            scalars[i] = &load->results[i];
+    }
+}
+
+static void copy(wgsl_compiler *c, wgsl_position at, const wgsl_type *type, const wgsl_place *to,
+                 const wgsl_place *from);
+
+static void copy_elements(wgsl_compiler *c, wgsl_position at, const wgsl_type *type,
+                          const wgsl_place *to, const wgsl_place *from) {
+    ir_builder *b = &c->b;
+    ir_block *header = ir_block_new(b->func), *after = ir_block_new(b->func);
+    ir_jump(b, header);
+    ir_start_block(b, header);
+    ir_instr *index = ir_phi(header, IR_I32);
+    ir_add_src(index, ir_const_u32(b, 0));
+
+    wgsl_place to_element = place_at_index(c, *to, type, index->results), from_element;
+    if (from)
+        from_element = place_at_index(c, *from, type, index->results);
+    copy(c, at, type->element, &to_element, from ? &from_element : NULL);
+
+    ir_value *next = ir_op_const(b, IR_IADD, index->results, 1);
+    ir_branch(b, ir_op_const(b, IR_ULT, next, type->count), header, after);
+    ir_add_src(index, next);
+    ir_start_block(b, after);
+}
+
+/* `from` is NULL for zeros. */
+static void copy(wgsl_compiler *c, wgsl_position at, const wgsl_type *type, const wgsl_place *to,
+                 const wgsl_place *from) {
+    if (!wgsl_is_large(type)) {
+        wgsl_expand(c, at, type->scalar_count * COPY_COST);
+        wgsl_value value = wgsl_zero(c, at, type);
+        if (from)
+            move_scalars(c, LOAD, from, type, value.scalars);
+        move_scalars(c, STORE, to, type, value.scalars);
+    } else if (type->kind == TYPE_ARRAY) {
+        copy_elements(c, at, type, to, from);
+    } else {
+        for (const wgsl_member *m = type->members; m < type->members + type->count; m++) {
+            wgsl_place to_member = wgsl_place_after(to, m->offset_bytes);
+            wgsl_place from_member = wgsl_place_after(from ? from : to, m->offset_bytes);
+            copy(c, at, m->type, &to_member, from ? &from_member : NULL);
+        }
+    }
+}
+
+static void check_loadable(wgsl_compiler *c, wgsl_value value) {
+    if (!value.type)
+        wgsl_fail(c, value.at, "this call gives no value");
+    if (!value.is_reference)
+        return;
+    if (!wgsl_is_constructible(value.type))
+        wgsl_fail(c, value.at, "%s cannot be read as a value%s", wgsl_type_name(c, value.type),
+                  value.type->kind == TYPE_ATOMIC ? "; use atomicLoad" : "");
+    wgsl_note_use(c, value.place, USE_READ);
+}
+
+wgsl_value wgsl_load(wgsl_compiler *c, wgsl_value value) {
+    check_loadable(c, value);
+    if (!value.place || value.type->kind == TYPE_POINTER)
+        return value;
+
+    if (!wgsl_is_large(value.type)) {
+        wgsl_value loaded = wgsl_new_value(c, value.at, value.type, STAGE_RUNTIME);
+        move_scalars(c, LOAD, value.place, value.type, loaded.scalars);
+        return loaded;
+    }
+    if (value.is_reference) {
+        const wgsl_place *snapshot = wgsl_temporary(c, value.at, value.type);
+        copy(c, value.at, value.type, snapshot, value.place);
+        value.place = snapshot;
+        value.is_reference = false;
+    }
+    return value;
+}
+
+void wgsl_store(wgsl_compiler *c, const wgsl_place *to, wgsl_value value) {
+    check_loadable(c, value);
+    wgsl_note_use(c, to, USE_WRITE);
+    if (!wgsl_is_large(value.type))
+        move_scalars(c, STORE, to, value.type, wgsl_load(c, value).scalars);
+    else
+        copy(c, value.at, value.type, to, value.scalars ? wgsl_in_memory(c, value) : value.place);
+}
+
+/* ---- Tables of constants ---- */
+
+static void write_constant(uint8_t *bytes, const wgsl_type *type, ir_value *const *scalars) {
+    if (type->kind == TYPE_SCALAR) {
+        memcpy(bytes, &scalars[0]->bits, type->size_bytes);
+        return;
+    }
+    for (uint32_t i = 0; i < type->count; i++) {
+        wgsl_member part = wgsl_part(type, i);
+        write_constant(bytes + part.offset_bytes, part.type, scalars + part.first_scalar);
+    }
+}
+
+static const wgsl_place *table_of(wgsl_compiler *c, wgsl_value value) {
+    const void *key[] = {value.scalars, value.type};
+    void **slot = map_slot(c->mem, &c->tables, key, sizeof key);
+    if (!*slot) {
+        wgsl_place *place =
+            wgsl_new_place(c, value.at, NULL, value.type, (wgsl_memory){SPACE_PRIVATE, true});
+        wgsl_expand(c, value.at, value.type->size_bytes / sizeof(uint64_t));
+        uint8_t *bytes = NEW_ARRAY(c->module->mem, uint8_t, value.type->size_bytes);
+        write_constant(bytes, value.type, value.scalars);
+        place->base->var->init = bytes;
+        place->base->var->read_only = true;
+        *slot = place;
+    }
+    return *slot;
+}
+
+static bool is_all_constants(wgsl_value value) {
+    if (!value.scalars || wgsl_is_large(value.type))
+        return value.scalars;
+    for (uint32_t i = 0; i < value.type->scalar_count; i++)
+        if (value.scalars[i]->kind != IR_VALUE_CONST)
+            return false;
+    return true;
+}
+
+const wgsl_place *wgsl_in_memory(wgsl_compiler *c, wgsl_value value) {
+    if (value.place)
+        return value.place;
+    if (is_all_constants(value))
+        return table_of(c, value);
+    const wgsl_place *place = wgsl_temporary(c, value.at, value.type);
+    wgsl_store(c, place, value);
+    return place;
+}

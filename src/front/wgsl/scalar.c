@@ -1,0 +1,187 @@
+/* Chooses the IR operations for WGSL's scalar operators and conversions. */
+#include "front/wgsl/scalar.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <locale.h>
+#include <stdlib.h>
+
+enum { F16_MAX = 65504 };
+
+uint64_t wgsl_largest_integer(wgsl_scalar scalar) {
+    return low_mask(ir_type_bits(WGSL_SCALARS[scalar].ir) - wgsl_in(scalar, SCALARS_SIGNED_INT));
+}
+
+double wgsl_read_float(wgsl_compiler *c, const char *string, char **end, wgsl_scalar scalar) {
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain)
+        arena_fail(c->mem, KEEL_NO_MEMORY, "the host has no memory for a locale");
+    double value = scalar == WGSL_F32 ? strtof_l(string, end, plain) : strtod_l(string, end, plain);
+    freelocale(plain);
+    ir_type type = WGSL_SCALARS[scalar].ir;
+    return ir_float_from_bits(type, ir_float_to_bits(type, value));
+}
+
+ir_value *wgsl_bits(const wgsl_calc *m, uint64_t bits) {
+    return ir_module_const(m->c->module, WGSL_SCALARS[m->scalar].ir, bits);
+}
+
+ir_value *wgsl_number(const wgsl_calc *m, double number) {
+    return wgsl_bits(m, wgsl_in(m->scalar, SCALARS_FLOAT)
+                            ? ir_float_to_bits(WGSL_SCALARS[m->scalar].ir, number)
+                            : (uint64_t)(int64_t)number);
+}
+
+ir_value *wgsl_u32(const wgsl_calc *m, uint32_t number) {
+    return ir_module_const(m->c->module, IR_I32, number);
+}
+
+/* ---- Operations of the IR ---- */
+
+ir_value *wgsl_compute(const wgsl_calc *m, ir_op op, ir_type type, ir_value *const *src,
+                       uint32_t src_count) {
+    if (m->stage != STAGE_RUNTIME)
+        return wgsl_fold(m, op, type, src, src_count);
+
+    ir_instr *instr = ir_emit(&m->c->b, op, type, src, src_count, 1);
+    if (ir_has(instr, OP_FLOAT) && !m->exact && !m->c->options.library) {
+        instr->mode.contract = true;
+        instr->mode.approximate = ir_has(instr, OP_LIBRARY) && type != IR_F64;
+    }
+    return instr->results;
+}
+
+ir_value *wgsl_op1(const wgsl_calc *m, ir_op op, ir_value *x) {
+    return wgsl_compute(m, op, x->type, &x, 1);
+}
+
+ir_value *wgsl_op2(const wgsl_calc *m, ir_op op, ir_value *x, ir_value *y) {
+    return wgsl_compute(m, op, x->type, (ir_value *[]){x, y}, 2);
+}
+
+ir_value *wgsl_select(const wgsl_calc *m, ir_value *condition, ir_value *x, ir_value *y) {
+    return wgsl_compute(m, IR_SELECT, x->type, (ir_value *[]){condition, x, y}, 3);
+}
+
+ir_value *wgsl_convert_by(const wgsl_calc *m, ir_op op, ir_type to, ir_value *x) {
+    return x->type == to ? x : wgsl_compute(m, op, to, &x, 1);
+}
+
+/* ---- Operators ---- */
+
+typedef struct op_choice {
+    uint8_t for_float, for_signed, for_unsigned; /* ir_op */
+} op_choice;
+
+static const op_choice OPERATORS[] = {
+    [TOKEN_PLUS] = {IR_FADD, IR_IADD, IR_IADD},
+    [TOKEN_MINUS] = {IR_FSUB, IR_ISUB, IR_ISUB},
+    [TOKEN_STAR] = {IR_FMUL, IR_IMUL, IR_IMUL},
+    [TOKEN_SLASH] = {IR_FDIV, IR_SDIV, IR_UDIV},
+    [TOKEN_PERCENT] = {0, IR_SREM, IR_UREM},
+    [TOKEN_AND] = {0, IR_AND, IR_AND},
+    [TOKEN_OR] = {0, IR_OR, IR_OR},
+    [TOKEN_XOR] = {0, IR_XOR, IR_XOR},
+    [TOKEN_SHIFT_LEFT] = {0, IR_SHL, IR_SHL},
+    [TOKEN_SHIFT_RIGHT] = {0, IR_SSHR, IR_USHR},
+    [TOKEN_EQUAL] = {IR_FEQ, IR_IEQ, IR_IEQ},
+    [TOKEN_NOT_EQUAL] = {IR_FNE, IR_INE, IR_INE},
+    [TOKEN_LESS_EQUAL] = {IR_FLE, IR_SLE, IR_ULE},
+    [TOKEN_LESS] = {IR_FLT, IR_SLT, IR_ULT},
+};
+
+static ir_value *choose(const wgsl_calc *m, op_choice choice, ir_value *x, ir_value *y) {
+    ir_op op = wgsl_in(m->scalar, SCALARS_FLOAT)    ? choice.for_float
+               : wgsl_in(m->scalar, SCALARS_SIGNED) ? choice.for_signed
+                                                    : choice.for_unsigned;
+    return wgsl_op2(m, op, x, y);
+}
+
+/* An approximate quotient could fall just short of a whole number, and make 6 % 3 equal 3. */
+static ir_value *float_remainder(const wgsl_calc *m, ir_value *x, ir_value *y) {
+    wgsl_calc exact = *m;
+    exact.exact = true;
+    ir_value *quotient = wgsl_op1(m, IR_FTRUNC, wgsl_div(&exact, x, y));
+    return wgsl_sub(&exact, x, wgsl_mul(&exact, y, quotient));
+}
+
+ir_value *wgsl_apply(const wgsl_calc *m, ir_value *x, wgsl_token_kind op, ir_value *y) {
+    if (op == TOKEN_GREATER || op == TOKEN_GREATER_EQUAL)
+        return wgsl_apply(m, y, op == TOKEN_GREATER ? TOKEN_LESS : TOKEN_LESS_EQUAL, x);
+    if (op == TOKEN_PERCENT && wgsl_in(m->scalar, SCALARS_FLOAT))
+        return float_remainder(m, x, y);
+    if (m->scalar == WGSL_BOOL && wgsl_is_comparison(op)) {
+        ir_value *differ = wgsl_op2(m, IR_XOR, x, y);
+        return op == TOKEN_EQUAL ? wgsl_op1(m, IR_NOT, differ) : differ;
+    }
+    return choose(m, OPERATORS[op], x, y);
+}
+
+ir_value *wgsl_negate(const wgsl_calc *m, ir_value *x) {
+    return wgsl_in(m->scalar, SCALARS_FLOAT) ? wgsl_op1(m, IR_FNEG, x)
+                                             : wgsl_sub(m, wgsl_number(m, 0), x);
+}
+
+ir_value *wgsl_min(const wgsl_calc *m, ir_value *x, ir_value *y) {
+    return choose(m, (op_choice){IR_FMIN, IR_SMIN, IR_UMIN}, x, y);
+}
+
+ir_value *wgsl_max(const wgsl_calc *m, ir_value *x, ir_value *y) {
+    return choose(m, (op_choice){IR_FMAX, IR_SMAX, IR_UMAX}, x, y);
+}
+
+ir_value *wgsl_clamp(const wgsl_calc *m, ir_value *x, double low, double high) {
+    return wgsl_min(m, wgsl_max(m, x, wgsl_number(m, low)), wgsl_number(m, high));
+}
+
+ir_value *wgsl_dot(const wgsl_calc *m, ir_value *const *x, uint32_t x_step, ir_value *const *y,
+                   uint32_t count) {
+    ir_value *sum = wgsl_mul(m, x[0], y[0]);
+    for (uint32_t i = 1; i < count; i++)
+        sum = wgsl_add(m, sum, wgsl_mul(m, x[i * x_step], y[i]));
+    return sum;
+}
+
+/* ---- Conversions ---- */
+
+/* The IR saturates to the integer's range; WGSL, to the part of it that the float can hold. */
+static ir_value *float_to_integer(const wgsl_calc *to, ir_value *x) {
+    bool is_signed = wgsl_in(to->scalar, SCALARS_SIGNED);
+    ir_value *result =
+        wgsl_convert_by(to, is_signed ? IR_FTOS : IR_FTOU, WGSL_SCALARS[to->scalar].ir, x);
+    if (x->type == IR_F16)
+        return wgsl_clamp(to, result, is_signed ? -F16_MAX : 0, F16_MAX);
+
+    uint64_t largest = wgsl_largest_integer(to->scalar);
+    uint64_t too_fine = largest >> (x->type == IR_F32 ? FLT_MANT_DIG : DBL_MANT_DIG);
+    return too_fine ? wgsl_min(to, result, wgsl_bits(to, largest - too_fine)) : result;
+}
+
+static void check_range(const wgsl_calc *m, int64_t value, wgsl_scalar to) {
+    uint64_t largest = wgsl_largest_integer(to);
+    bool fits = value >= 0 ? (uint64_t)value <= largest
+                           : wgsl_in(to, SCALARS_SIGNED) && (uint64_t)~value <= largest;
+    if (!fits)
+        wgsl_fail_early(m->c, m->stage, m->at, "%" PRId64 " does not fit in %s", value,
+                        WGSL_SCALARS[to].name);
+}
+
+ir_value *wgsl_cast(const wgsl_calc *m, ir_value *x, wgsl_scalar to) {
+    wgsl_calc result = wgsl_as(m, to);
+    ir_type type = WGSL_SCALARS[to].ir;
+    bool is_signed = wgsl_in(m->scalar, SCALARS_SIGNED), to_float = wgsl_in(to, SCALARS_FLOAT);
+    if (m->scalar == to)
+        return x;
+    if (to == WGSL_BOOL)
+        return wgsl_apply(m, x, TOKEN_NOT_EQUAL, wgsl_number(m, 0));
+    if (m->scalar == WGSL_BOOL)
+        return wgsl_select(&result, x, wgsl_number(&result, 1), wgsl_number(&result, 0));
+    if (wgsl_in(m->scalar, SCALARS_FLOAT))
+        return to_float ? wgsl_convert_by(&result, IR_FRESIZE, type, x)
+                        : float_to_integer(&result, x);
+    if (to_float)
+        return wgsl_convert_by(&result, is_signed ? IR_STOF : IR_UTOF, type, x);
+    if (m->scalar == WGSL_ABSTRACT_INT)
+        check_range(m, (int64_t)x->bits, to);
+    return wgsl_convert_by(&result, is_signed ? IR_SRESIZE : IR_URESIZE, type, x);
+}
