@@ -1,0 +1,17 @@
+# The command, what it shares with the apps, and the example programs.
+
+# The two files from src/base hold no state; with them, an app can link the shared library.
+glob_sources(tool_sources src/tool)
+add_library(keel_tool STATIC ${tool_sources} src/base/error.c src/base/half.c)
+target_link_libraries(keel_tool PUBLIC m Threads::Threads)
+
+glob_sources(command_sources src/cli)
+add_executable(keel ${command_sources})
+target_link_libraries(keel PRIVATE keel_tool keel_sim keel_static)
+
+foreach(name saxpy mandelbrot)
+  add_executable(example_${name} examples/${name}.c)
+  target_link_libraries(example_${name} PRIVATE keel_static)
+  set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name}
+                                                   RUNTIME_OUTPUT_DIRECTORY examples)
+endforeach()

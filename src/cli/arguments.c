@@ -1,0 +1,219 @@
+#include "cli/arguments.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "tool/random.h"
+
+view place_view(place at) {
+    view whole = at.owner->contents;
+    return (view){at.type, whole.bytes + at.offset_bytes, whole.length};
+}
+
+bool place_is_whole(place at) {
+    return at.type == at.owner->parameter->type;
+}
+
+static place whole_place(argument *arg) {
+    return (place){.owner = arg, .type = arg->parameter->type};
+}
+
+static place field_place(place whole, const keel_field *field) {
+    return (place){whole.owner, field->type, whole.offset_bytes + field->offset_bytes};
+}
+
+static bool same_place(place a, place b) {
+    return a.owner == b.owner && a.type == b.type && a.offset_bytes == b.offset_bytes;
+}
+
+/* ---- Names ---- */
+
+/* What follows `word` in a name that starts with it: nothing, or a dot and fields. Else NULL. */
+static const char *after_word(const char *name, const char *word) {
+    size_t length = strlen(word);
+    if (strncmp(name, word, length))
+        return NULL;
+    return !name[length] || name[length] == '.' ? name + length : NULL;
+}
+
+static const char *after_parameter(const char *name, const keel_parameter *parameter) {
+    char numbers[32];
+    snprintf(numbers, sizeof numbers, "%u.%u", parameter->group, parameter->binding);
+    const char *rest = after_word(name, parameter->name);
+    return rest || parameter->kind == KEEL_PARAMETER_BYTES ? rest : after_word(name, numbers);
+}
+
+static place follow_fields(place at, const char *name, const char *rest) {
+    while (*rest++ == '.') {
+        size_t length = strcspn(rest, ".");
+        const keel_field *field = type_field(at.type, rest, length);
+        if (!field) {
+            fail_start("%s: %s has no field '%.*s'", name, at.type->name, (int)length, rest);
+            for (uint64_t i = 0; at.type->kind == KEEL_TYPE_STRUCT && i < at.type->count; i++)
+                fprintf(stderr, "%s%s", i ? ", " : "; it has ", at.type->fields[i].name);
+            fail_end(EXIT_BAD_INPUT);
+        }
+        at = field_place(at, field);
+        rest += length;
+    }
+    return at;
+}
+
+static place find_place(const arguments *args, const char *name) {
+    /* Variables of different entry points may share a group and a binding. */
+    place found = {0};
+    for (argument *arg = args->items; arg < args->items + args->count; arg++) {
+        const char *rest = after_parameter(name, arg->parameter);
+        if (rest && found.owner)
+            fail(EXIT_BAD_INPUT, "%s is both '%s' and '%s'; use one of those names", name,
+                 found.owner->parameter->name, arg->parameter->name);
+        if (rest)
+            found = follow_fields(whole_place(arg), name, rest);
+    }
+    if (found.owner)
+        return found;
+
+    fail_start("%s has no binding '%s'; it has%s", args->file, name, args->count ? "" : " none");
+    for (size_t i = 0; i < args->count; i++) {
+        const keel_parameter *parameter = args->items[i].parameter;
+        fprintf(stderr, "\n  %s: %s", parameter->name, parameter->type->name);
+    }
+    fail_end(EXIT_BAD_INPUT);
+}
+
+place arguments_find(const arguments *args, const char *name) {
+    place at = find_place(args, name);
+    if (!at.owner->contents.bytes)
+        fail(EXIT_BAD_INPUT, "'%s' has no value; give it one, such as %s=zeros:N", name,
+             at.owner->parameter->name);
+    return at;
+}
+
+void arguments_require(const arguments *args, const keel_entry *entry) {
+    bool missing = false;
+    for (size_t i = 0; i < entry->parameter_count; i++) {
+        const keel_parameter *parameter = entry->parameters[i];
+        if (find_place(args, parameter->name).owner->contents.bytes)
+            continue;
+        if (!missing)
+            fail_start("entry point '%s' needs a value, as NAME=VALUE, for", entry->name);
+        fprintf(stderr, "\n  %s: %s", parameter->name, parameter->type->name);
+        missing = true;
+    }
+    if (missing)
+        fail_end(EXIT_BAD_INPUT);
+}
+
+/* ---- Putting values together ---- */
+
+static const assignment *find_assignment(const arguments *args, place at) {
+    for (size_t i = 0; i < args->assignment_count; i++)
+        if (same_place(args->assignments[i].to, at))
+            return &args->assignments[i];
+    return NULL;
+}
+
+/* The first field within `at` that nothing sets, or NULL. A forgotten field must not pass as 0. */
+static const keel_field *find_unset_field(const arguments *args, place at) {
+    for (uint64_t i = 0; i < at.type->count && !find_assignment(args, at); i++) {
+        const keel_field *field = &at.type->fields[i];
+        place inner = field_place(at, field);
+        const keel_field *unset = field->type->kind == KEEL_TYPE_STRUCT
+                                      ? find_unset_field(args, inner)
+                                  : find_assignment(args, inner) ? NULL
+                                                                 : field;
+        if (unset)
+            return unset;
+    }
+    return NULL;
+}
+
+/* The whole value sets the size, if there is one; else the field that is a runtime-sized array. */
+static void find_size(const arguments *args, argument *arg) {
+    const assignment *whole = find_assignment(args, whole_place(arg));
+    const keel_parameter *parameter = arg->parameter;
+    arg->contents.type = parameter->type;
+    for (size_t i = 0; i < args->assignment_count; i++) {
+        const assignment *a = &args->assignments[i];
+        if (a->to.owner == arg && type_tail(a->to.type) && (!whole || a == whole))
+            arg->contents.length = a->from.length;
+    }
+    arg->size_bytes = whole ? whole->from.size_bytes : view_size(arg->contents);
+
+    const keel_field *unset = whole ? NULL : find_unset_field(args, whole_place(arg));
+    if (unset)
+        fail(EXIT_BAD_INPUT,
+             "the field '%s' of %s has no value; give it one, or start from zeros with %s=zeros:1",
+             unset->name, parameter->name, parameter->name);
+    uint64_t needed = MAX(parameter->min_bytes, view_size(arg->contents));
+    if (arg->size_bytes < needed)
+        fail(EXIT_BAD_INPUT, "%s is too small: it has %" PRIu64 " bytes, and %s needs %" PRIu64,
+             parameter->name, arg->size_bytes, parameter->type->name, needed);
+}
+
+/* Each place has its own random numbers, whatever else is on the command line. */
+static uint64_t seed_of(place at) {
+    uint64_t state = at.offset_bytes;
+    for (const char *letter = at.owner->parameter->name; *letter; letter++)
+        state = random_next(&state) + (unsigned char)*letter;
+    return random_next(&state);
+}
+
+static void store_field(const assignment *a) {
+    view field = place_view(a->to);
+    if (a->from.size_bytes != view_size(field))
+        fail(EXIT_BAD_INPUT, "%s=%s has %" PRIu64 " bytes, but the field has %" PRIu64,
+             a->from.name, a->from.text, a->from.size_bytes, view_size(field));
+    value_store(&a->from, field.bytes, seed_of(a->to));
+}
+
+/* The whole value goes first, and fields go over it. */
+static void assemble(const arguments *args, argument *arg) {
+    size_t given = 0;
+    for (size_t i = 0; i < args->assignment_count; i++)
+        given += args->assignments[i].to.owner == arg;
+    if (!given)
+        return;
+
+    find_size(args, arg);
+    const assignment *whole = find_assignment(args, whole_place(arg));
+    if (whole && given == 1 && (arg->contents.bytes = value_in_place(&whole->from)))
+        return;
+    arg->contents.bytes = arg->allocation = must_allocate(arg->size_bytes, 1);
+    if (whole && whole->from.form != VALUE_ZEROS)
+        value_store(&whole->from, arg->contents.bytes, seed_of(whole->to));
+    for (size_t i = 0; i < args->assignment_count; i++)
+        if (args->assignments[i].to.owner == arg && &args->assignments[i] != whole)
+            store_field(&args->assignments[i]);
+}
+
+arguments arguments_parse(const keel_module *module, const options *opts) {
+    arguments args = {.file = opts->file};
+    while (keel_module_parameter(module, args.count))
+        args.count++;
+    args.items = must_allocate(args.count, sizeof *args.items);
+    for (size_t i = 0; i < args.count; i++)
+        args.items[i].parameter = keel_module_parameter(module, i);
+
+    args.assignments = must_allocate(opts->values.count, sizeof *args.assignments);
+    for (size_t i = 0; i < opts->values.count; i++) {
+        const char *name = opts->values.names[i];
+        place to = find_place(&args, name);
+        if (find_assignment(&args, to))
+            fail(EXIT_BAD_USAGE, "'%s' is given two values; all passes share one", name);
+        value from = value_parse(name, opts->values.values[i], to.type);
+        args.assignments[args.assignment_count++] = (assignment){to, from};
+    }
+    for (size_t i = 0; i < args.count; i++)
+        assemble(&args, &args.items[i]);
+    return args;
+}
+
+void arguments_release(arguments *args) {
+    for (size_t i = 0; i < args->count; i++)
+        free(args->items[i].allocation);
+    for (size_t i = 0; i < args->assignment_count; i++)
+        value_release(&args->assignments[i].from);
+    free(args->items);
+    free(args->assignments);
+}

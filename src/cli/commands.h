@@ -1,0 +1,12 @@
+/* The commands, and what they share. Each returns only if it succeeds. */
+#pragma once
+
+#include "cli/options.h"
+
+void command_devices(const options *opts);
+void command_run(const options *opts);
+void command_compile(const options *opts);
+void command_inspect(const options *opts);
+
+/* Compiles FILE with its --with, --set and --unchecked. */
+keel_module *load_module(const options *opts);

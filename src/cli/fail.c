@@ -1,0 +1,63 @@
+#include "cli/fail.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void start_message(const char *format, va_list arguments) {
+    fputs("keel: error: ", stderr);
+    vfprintf(stderr, format, arguments);
+}
+
+void fail_start(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    start_message(format, arguments);
+    va_end(arguments);
+}
+
+/* Not exit(): other threads may be opening a device, or running a kernel that never ends. */
+void fail_end(exit_status status) {
+    fputc('\n', stderr);
+    _exit(status);
+}
+
+void fail(exit_status status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    start_message(format, arguments);
+    va_end(arguments);
+    fail_end(status);
+}
+
+static exit_status exit_status_of(keel_status status) {
+    switch (status) {
+    case KEEL_BAD_INPUT:
+    case KEEL_UNSUPPORTED: return EXIT_BAD_INPUT;
+    case KEEL_BAD_CALL: return EXIT_BAD_USAGE;
+    default: return EXIT_DEVICE_ERROR;
+    }
+}
+
+void must(keel_status status, const keel_error *err) {
+    if (status == KEEL_OK)
+        return;
+    /* An error in a source starts with its place, where editors look for it. */
+    if (!strstr(err->message, ": error: "))
+        fail(exit_status_of(status), "%s", err->message);
+    fputs(err->message, stderr);
+    fail_end(exit_status_of(status));
+}
+
+void *must_allocate(uint64_t count, size_t size_bytes) {
+    void *memory = calloc(MAX(count, 1), size_bytes);
+    if (!memory)
+        fail(EXIT_DEVICE_ERROR, "the host has no memory for %" PRIu64 " bytes", count * size_bytes);
+    return memory;
+}
+
+const char *plural(uint64_t count) {
+    return count == 1 ? "" : "s";
+}

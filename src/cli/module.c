@@ -1,0 +1,36 @@
+/* From the command line's files to a module. */
+#include <stdlib.h>
+
+#include "cli/commands.h"
+#include "tool/file.h"
+
+enum { MAX_SOURCE_BYTES = 256 << 20 };
+
+keel_module *load_module(const options *opts) {
+    keel_error err;
+    size_t count = 1 + opts->helpers.count;
+    file_contents *files = must_allocate(count, sizeof *files);
+    keel_source *sources = must_allocate(count, sizeof *sources);
+    for (size_t i = 0; i < count; i++) {
+        const char *path = i ? opts->helpers.names[i - 1] : opts->file;
+        must(file_read(path, MAX_SOURCE_BYTES, &files[i], &err), &err);
+        sources[i] = (keel_source){path, files[i].data, files[i].size};
+    }
+    keel_constant *constants = must_allocate(opts->constants.count, sizeof *constants);
+    for (size_t i = 0; i < opts->constants.count; i++)
+        constants[i] = (keel_constant){opts->constants.names[i], opts->constants.values[i]};
+
+    keel_compile_options how =
+        KEEL_INIT(keel_compile_options, .helpers = sources + 1, .helper_count = count - 1,
+                  .constants = constants, .constant_count = opts->constants.count,
+                  .unchecked = opts->unchecked);
+    keel_module *module;
+    must(keel_module_compile(sources, &how, &module, &err), &err);
+
+    for (size_t i = 0; i < count; i++)
+        file_release(&files[i]);
+    free(files);
+    free(sources);
+    free(constants);
+    return module;
+}

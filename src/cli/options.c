@@ -1,0 +1,218 @@
+#include "cli/options.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum { DEFAULT_TIMEOUT_S = 60, MAX_TIMEOUT_S = 1000000000, NS_PER_S = 1000000000 };
+
+/* What getopt returns for a word that is no option, and for the row at index 0 of FLAGS. */
+enum { OPERAND = 1, FIRST_FLAG = UCHAR_MAX + 1 };
+
+typedef enum flag_id {
+    FLAG_BLOCK,
+    FLAG_DEVICE,
+    FLAG_EMIT,
+    FLAG_ENTRY,
+    FLAG_GROUPS,
+    FLAG_HELP,
+    FLAG_INDIRECT,
+    FLAG_JSON,
+    FLAG_OUTPUT,
+    FLAG_PRINT,
+    FLAG_REPEAT,
+    FLAG_SAVE,
+    FLAG_SET,
+    FLAG_SHARED,
+    FLAG_TARGET,
+    FLAG_THEN,
+    FLAG_THREADS,
+    FLAG_TIMEOUT,
+    FLAG_UNCHECKED,
+    FLAG_WITH,
+    FLAG_COUNT,
+} flag_id;
+
+enum { RUNS = COMMAND_RUN, COMPILES = RUNS | COMMAND_COMPILE | COMMAND_INSPECT };
+
+static const struct flag {
+    const char *name;
+    const char *form; /* Of its value, if it takes one. */
+    unsigned commands;
+} FLAGS[FLAG_COUNT] = {
+    [FLAG_BLOCK] = {"block", "X[,Y[,Z]]", RUNS},
+    [FLAG_DEVICE] = {"device", "a device", RUNS},
+    [FLAG_EMIT] = {"emit", "a format", COMMAND_COMPILE},
+    [FLAG_ENTRY] = {"entry", "an entry point", COMPILES},
+    [FLAG_GROUPS] = {"groups", "X[,Y[,Z]]", RUNS},
+    [FLAG_HELP] = {"help", NULL, COMPILES | COMMAND_DEVICES},
+    [FLAG_INDIRECT] = {"indirect", "NAME", RUNS},
+    [FLAG_JSON] = {"json", NULL, RUNS | COMMAND_DEVICES | COMMAND_INSPECT},
+    [FLAG_OUTPUT] = {"output", "a file", COMMAND_COMPILE},
+    [FLAG_PRINT] = {"print", "NAME", RUNS},
+    [FLAG_REPEAT] = {"repeat", "N", RUNS},
+    [FLAG_SAVE] = {"save", "NAME=FILE", RUNS},
+    [FLAG_SET] = {"set", "CONSTANT=VALUE", COMPILES},
+    [FLAG_SHARED] = {"shared", "BYTES", RUNS},
+    [FLAG_TARGET] = {"target", "a target", COMMAND_COMPILE | COMMAND_INSPECT},
+    [FLAG_THEN] = {"then", NULL, RUNS},
+    [FLAG_THREADS] = {"threads", "X[,Y[,Z]]", RUNS},
+    [FLAG_TIMEOUT] = {"timeout", "SECONDS", RUNS},
+    [FLAG_UNCHECKED] = {"unchecked", NULL, COMPILES},
+    [FLAG_WITH] = {"with", "a file", COMPILES},
+};
+
+static _Noreturn void fail_form(flag_id flag, const char *text, const char *detail) {
+    fail(EXIT_BAD_USAGE, "--%s takes %s%s, not '%s'", FLAGS[flag].name, FLAGS[flag].form, detail,
+         text);
+}
+
+/* ---- Values ---- */
+
+static void parse_counts(flag_id flag, const char *text, uint32_t *counts, size_t max_length) {
+    const char *at = text;
+    for (size_t i = 0; i < max_length; i++) {
+        const char *end = scalar_parse(KEEL_U32, &counts[i], at);
+        if (!end || end == at || (*end && *end != ',') || (!counts[i] && flag != FLAG_SHARED))
+            break;
+        if (!*end)
+            return;
+        at = end + 1;
+    }
+    fail_form(flag, text, " in whole numbers from 1 to 4294967295");
+}
+
+static uint64_t parse_timeout_ns(const char *text) {
+    char *end;
+    double seconds = strtod(text, &end);
+    if (end == text || *end || !(seconds >= 0 && seconds <= MAX_TIMEOUT_S))
+        fail_form(FLAG_TIMEOUT, text, ", or 0 for no limit");
+    return (uint64_t)ceil(seconds * NS_PER_S);
+}
+
+static void *grow(void *items, size_t count, size_t item_bytes) {
+    items = reallocarray(items, count, item_bytes);
+    if (!items)
+        fail(EXIT_DEVICE_ERROR, "the host has no memory for the command line");
+    return items;
+}
+
+static void add_item(option_list *list, const char *name, const char *value) {
+    list->names = grow(list->names, list->count + 1, sizeof *list->names);
+    list->values = grow(list->values, list->count + 1, sizeof *list->values);
+    list->names[list->count] = name;
+    list->values[list->count++] = value;
+}
+
+static bool add_pair(option_list *list, char *text) {
+    char *equals = strchr(text, '=');
+    if (!equals || equals == text || !equals[1])
+        return false;
+    *equals = '\0';
+    add_item(list, text, equals + 1);
+    return true;
+}
+
+/* ---- Flags and operands ---- */
+
+static void add_pass(options *opts) {
+    opts->passes = grow(opts->passes, opts->pass_count + 1, sizeof *opts->passes);
+    opts->passes[opts->pass_count++] = (pass_options){0};
+}
+
+static void set_size(pass_options *pass, flag_id flag, const char *text) {
+    if (pass->groups[0] || pass->threads[0] || pass->indirect)
+        fail(EXIT_BAD_USAGE, "a pass takes one of --groups, --threads and --indirect; "
+                             "--then starts another pass");
+    if (flag == FLAG_INDIRECT)
+        pass->indirect = text;
+    else
+        parse_counts(flag, text, flag == FLAG_GROUPS ? pass->groups : pass->threads, 3);
+}
+
+static void set_once(const char **setting, flag_id flag, const char *text) {
+    if (*setting)
+        fail(EXIT_BAD_USAGE, "--%s is given twice, as '%s' and as '%s'", FLAGS[flag].name, *setting,
+             text);
+    *setting = text;
+}
+
+static void take_flag(options *opts, flag_id flag, char *text) {
+    pass_options *pass = &opts->passes[opts->pass_count - 1];
+    switch (flag) {
+    case FLAG_BLOCK: parse_counts(flag, text, pass->block, 3); break;
+    case FLAG_DEVICE: set_once(&opts->device, flag, text); break;
+    case FLAG_EMIT: set_once(&opts->emit, flag, text); break;
+    case FLAG_ENTRY: set_once(&pass->entry, flag, text); break;
+    case FLAG_HELP: opts->help = true; break;
+    case FLAG_JSON: opts->json = true; break;
+    case FLAG_OUTPUT: set_once(&opts->output, flag, text); break;
+    case FLAG_PRINT: add_item(&opts->prints, text, NULL); break;
+    case FLAG_REPEAT: parse_counts(flag, text, &opts->repeat_count, 1); break;
+    case FLAG_SHARED: parse_counts(flag, text, &pass->shared_bytes, 1); break;
+    case FLAG_TARGET: add_item(&opts->targets, text, NULL); break;
+    case FLAG_THEN: add_pass(opts); break;
+    case FLAG_TIMEOUT: opts->timeout_ns = parse_timeout_ns(text); break;
+    case FLAG_UNCHECKED: opts->unchecked = true; break;
+    case FLAG_WITH: add_item(&opts->helpers, text, NULL); break;
+    case FLAG_GROUPS:
+    case FLAG_INDIRECT:
+    case FLAG_THREADS: set_size(pass, flag, text); break;
+    case FLAG_SAVE:
+    case FLAG_SET:
+        if (!add_pair(flag == FLAG_SAVE ? &opts->saves : &opts->constants, text))
+            fail_form(flag, text, "");
+        break;
+    case FLAG_COUNT: break;
+    }
+}
+
+static void take_operand(options *opts, command_id command, char *text) {
+    if (!opts->file && (command & COMPILES))
+        opts->file = text;
+    else if (!(command & RUNS))
+        fail(EXIT_BAD_USAGE, "unexpected argument '%s'; see keel --help", text);
+    else if (!add_pair(&opts->values, text))
+        fail(EXIT_BAD_USAGE, "expected NAME=VALUE, not '%s'; see keel --help", text);
+}
+
+/* Turns the short options into their rows of FLAGS. */
+static flag_id flag_of(int code) {
+    return code == 'o' ? FLAG_OUTPUT : code == 'h' ? FLAG_HELP : (flag_id)(code - FIRST_FLAG);
+}
+
+options options_parse(command_id command, int argc, char **argv) {
+    options opts = {.repeat_count = 1, .timeout_ns = (uint64_t)DEFAULT_TIMEOUT_S * NS_PER_S};
+    add_pass(&opts);
+    struct option table[FLAG_COUNT + 1] = {0};
+    for (int i = 0; i < FLAG_COUNT; i++)
+        table[i] = (struct option){FLAGS[i].name, FLAGS[i].form != NULL, NULL, FIRST_FLAG + i};
+
+    for (int code, at = 1; (code = getopt_long(argc, argv, "-:ho:", table, NULL)) != -1;
+         at = optind) {
+        if (code == OPERAND)
+            take_operand(&opts, command, optarg);
+        else if (code == ':')
+            fail(EXIT_BAD_USAGE, "%s needs %s after it", argv[at], FLAGS[flag_of(optopt)].form);
+        else if (code == '?' || !(FLAGS[flag_of(code)].commands & command))
+            fail(EXIT_BAD_USAGE, "keel %s has no option %s; see keel --help", argv[0], argv[at]);
+        else
+            take_flag(&opts, flag_of(code), optarg);
+    }
+    while (optind < argc)
+        take_operand(&opts, command, argv[optind++]);
+    if (!opts.file && !opts.help && (command & COMPILES))
+        fail(EXIT_BAD_USAGE, "keel %s needs a FILE; see keel --help", argv[0]);
+    return opts;
+}
+
+void options_release(options *opts) {
+    option_list *lists[] = {&opts->values,  &opts->prints,    &opts->saves,
+                            &opts->helpers, &opts->constants, &opts->targets};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        free(lists[i]->names);
+        free(lists[i]->values);
+    }
+    free(opts->passes);
+}
