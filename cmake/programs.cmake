@@ -7,7 +7,7 @@ target_link_libraries(keel_tool PUBLIC m Threads::Threads)
 
 glob_sources(command_sources src/cli)
 add_executable(keel ${command_sources})
-target_link_libraries(keel PRIVATE keel_tool keel_sim keel_static)
+target_link_libraries(keel PRIVATE keel_tool keel_sim_static)
 
 foreach(name saxpy mandelbrot)
   add_executable(example_${name} examples/${name}.c)

@@ -55,7 +55,10 @@ static uint64_t nearest_bits(keel_scalar type, long double x) {
     case KEEL_F16: return f16_to_bits((double)x);
     case KEEL_F32: return f32_to_bits((float)x);
     case KEEL_F64: return f64_to_bits((double)x);
-    default: return x >= 0 && x < 0x1p64L ? (uint64_t)x : x >= -0x1p63L && x < 0 ? (int64_t)x : 0;
+    default:
+        if (!(x >= -0x1p63L && x < 0x1p64L))
+            return 0;
+        return x < 0 ? (uint64_t)(int64_t)x : (uint64_t)x;
     }
 }
 
