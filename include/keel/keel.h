@@ -7,7 +7,7 @@
  * - Any thread may call. A list takes commands from one thread at a time.
  * - On failure, `*out` is NULL, nothing stays allocated, and `err`, unless NULL, says why.
  * - Objects are reference-counted. Release them in any order, even while work that uses them runs.
- *   Releasing NULL does nothing.
+ *   Releasing NULL does nothing. Releasing the last of a device's objects abandons its work.
  * - A struct that starts with `struct_size` may grow. Set that field to its sizeof, as KEEL_INIT
  *   does; zero is the default of every other field, and NULL stands for all defaults. */
 #ifndef KEEL_KEEL_H
@@ -81,7 +81,8 @@ KEEL_API keel_status keel_device_each(void (*visit)(void *context, const keel_de
 
 typedef struct keel_device_options {
     size_t struct_size;
-    /* Bounds each wait inside keel_run, keel_buffer_read and keel_buffer_write. 0 is no bound. */
+    /* Bounds each wait inside keel_run, keel_buffer_read and keel_buffer_write, and a submit's wait
+     * for room in a full queue. 0 is no bound. */
     uint64_t timeout_ns;
 } keel_device_options;
 
@@ -250,7 +251,8 @@ typedef struct keel_buffer_options {
     size_t struct_size;
     keel_memory memory;
     const void *data; /* The first contents. Without it they are undefined. */
-    void *import;     /* The caller's own memory to use in place. It must outlive the buffer. */
+    /* The caller's own memory to use in place, aligned to 16. It must outlive the buffer. */
+    void *import;
 } keel_buffer_options;
 
 KEEL_API keel_status keel_buffer_create(keel_device *device, uint64_t size_bytes,
@@ -284,7 +286,8 @@ typedef struct keel_launch {
     size_t binding_count;
     const void *bytes; /* Push constants. */
     size_t byte_count;
-    /* One of `groups`, `threads` and `indirect` gives the size. A y or z of 0 means 1. */
+    /* One of `groups`, `threads` and `indirect` gives the size. A y or z of 0 means 1, and an x
+     * of 0 launches nothing. */
     uint32_t groups[3];
     uint32_t threads[3];   /* Rounded up to whole groups. */
     keel_buffer *indirect; /* Three u32 group counts, read when the launch runs. */
@@ -308,6 +311,7 @@ typedef struct keel_list_options {
 KEEL_API keel_status keel_list_create(keel_device *device, const keel_list_options *options,
                                       keel_list **out, keel_error *err);
 KEEL_API keel_status keel_list_launch(keel_list *list, const keel_launch *launch, keel_error *err);
+/* The two ranges must not overlap. */
 KEEL_API keel_status keel_list_copy(keel_list *list, keel_buffer *to, uint64_t to_offset_bytes,
                                     keel_buffer *from, uint64_t from_offset_bytes,
                                     uint64_t size_bytes, keel_error *err);

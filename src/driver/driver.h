@@ -71,7 +71,8 @@ typedef struct driver_list {
     void *encoded;         /* Starts NULL; the driver's own. */
 } driver_list;
 
-/* Waits, lists and signals happen one after another, after the queue's earlier submits. */
+/* Waits, lists and signals happen one after another, after the queue's earlier submits. The arrays
+ * stay valid until the submit is done. */
 typedef struct driver_submit {
     const driver_point *waits, *signals;
     driver_list *const *lists;
@@ -103,7 +104,7 @@ struct driver_ops {
     keel_status (*program_create)(driver_device *device, const kernel_code *code,
                                   driver_program **out, keel_error *err);
     void (*program_destroy)(driver_device *device, driver_program *program);
-    /* Frees `list->encoded`. */
+    /* Frees `list->encoded`, which is not NULL. */
     void (*list_forget)(driver_device *device, driver_list *list);
 
     keel_status (*fence_create)(driver_device *device, uint64_t value, driver_fence **out,
@@ -123,6 +124,8 @@ struct driver_ops {
 };
 
 /* ---- What drivers share ---- */
+
+#define UNUSED __attribute__((unused)) /* For a parameter that a table of calls dictates. */
 
 enum { NS_PER_US = 1000, NS_PER_MS = 1000000, NS_PER_S = 1000000000 };
 

@@ -168,8 +168,7 @@ keel_status nv_channel_reserve(nv_device *device, nv_channel *channel, nv_mark s
                                uint64_t deadline_ns, driver_memory *data, keel_error *err) {
     /* So that two submits, and the gaps before them, always fit. */
     if (size.entries > NV_RING_ENTRIES / 4 || size.data_bytes > NV_RING_DATA_BYTES / 4)
-        return error_set(err, KEEL_UNSUPPORTED,
-                         "it has more than about 4000 lists or 10000 fences; split it");
+        return error_set(err, KEEL_UNSUPPORTED, "it is too large for the card's ring; split it");
 
     uint64_t start = channel->put.data_bytes;
     if (start % NV_RING_DATA_BYTES + size.data_bytes > NV_RING_DATA_BYTES)

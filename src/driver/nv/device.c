@@ -53,7 +53,7 @@ static void fence_destroy(driver_device *base, driver_fence *fence) {
 }
 
 /* A channel that waits keeps reading the fence, so there is nobody to tell. */
-static bool signal_fence(__attribute__((unused)) driver_device *base, driver_point point) {
+static bool signal_fence(UNUSED driver_device *base, driver_point point) {
     return driver_raise(point);
 }
 
@@ -111,8 +111,7 @@ static void program_destroy(driver_device *base, driver_program *program) {
 
 /* ---- Queues ---- */
 
-static keel_status queue_create(__attribute__((unused)) driver_device *base, driver_queue **out,
-                                keel_error *err) {
+static keel_status queue_create(UNUSED driver_device *base, driver_queue **out, keel_error *err) {
     *out = calloc(1, sizeof **out);
     return *out ? KEEL_OK : driver_no_host_memory(err);
 }

@@ -10,29 +10,27 @@
 
 #include "driver/driver.h"
 
-#define SYSTEM __attribute__((unused)) nv_system *system
-
 static int or_errno(int result) {
     return result < 0 ? -errno : result;
 }
 
-static int linux_access(SYSTEM, const char *path) {
+static int linux_access(UNUSED nv_system *system, const char *path) {
     return or_errno(access(path, R_OK | W_OK));
 }
 
-static int linux_open(SYSTEM, const char *path) {
+static int linux_open(UNUSED nv_system *system, const char *path) {
     return or_errno((int)TEMP_FAILURE_RETRY(open(path, O_RDWR | O_CLOEXEC)));
 }
 
-static void linux_close(SYSTEM, int fd) {
+static void linux_close(UNUSED nv_system *system, int fd) {
     close(fd);
 }
 
-static int linux_ioctl(SYSTEM, int fd, unsigned long request, void *args) {
+static int linux_ioctl(UNUSED nv_system *system, int fd, unsigned long request, void *args) {
     return or_errno((int)TEMP_FAILURE_RETRY(ioctl(fd, request, args)));
 }
 
-static int linux_mmap(SYSTEM, int fd, size_t size_bytes, void **out) {
+static int linux_mmap(UNUSED nv_system *system, int fd, size_t size_bytes, void **out) {
     void *mapping = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (mapping == MAP_FAILED)
         return -errno;
@@ -40,11 +38,11 @@ static int linux_mmap(SYSTEM, int fd, size_t size_bytes, void **out) {
     return 0;
 }
 
-static void linux_munmap(SYSTEM, void *mapping, size_t size_bytes) {
+static void linux_munmap(UNUSED nv_system *system, void *mapping, size_t size_bytes) {
     munmap(mapping, size_bytes);
 }
 
-static int linux_poll(SYSTEM, int fd, uint64_t timeout_ns) {
+static int linux_poll(UNUSED nv_system *system, int fd, uint64_t timeout_ns) {
     struct pollfd file = {.fd = fd, .events = POLLIN};
     struct timespec timeout = driver_timespec(timeout_ns);
     if (ppoll(&file, 1, &timeout, NULL) < 0 && errno != EINTR)
@@ -52,15 +50,16 @@ static int linux_poll(SYSTEM, int fd, uint64_t timeout_ns) {
     return file.revents & (POLLHUP | POLLERR) ? -ENODEV : 0;
 }
 
-static void linux_ring_doorbell(SYSTEM, volatile uint32_t *doorbell, uint32_t token) {
+static void linux_ring_doorbell(UNUSED nv_system *system, volatile uint32_t *doorbell,
+                                uint32_t token) {
     *doorbell = token;
 }
 
-static const char *linux_explain_fault(SYSTEM) {
+static const char *linux_explain_fault(UNUSED nv_system *system) {
     return "the kernel's log has details, and the device sim:sm_90 can name the instruction";
 }
 
-static void linux_destroy(SYSTEM) {
+static void linux_destroy(UNUSED nv_system *system) {
 }
 
 nv_system *nv_system_linux(void) {

@@ -1,0 +1,90 @@
+/* Lists devices, and turns a device's name into an open driver. */
+#include "runtime/device.h"
+
+#include <stdlib.h>
+
+#include "driver/cpu/cpu.h"
+#include "driver/nv/nv.h"
+#include "runtime/simulator.h"
+#include "runtime/sized.h"
+
+#define SIM_PREFIX "sim:"
+
+static const char *visible_cards(void) {
+    return getenv("CUDA_VISIBLE_DEVICES");
+}
+
+keel_status keel_device_each(void (*visit)(void *context, const keel_device_info *info),
+                             void *context, keel_error *err) {
+    if (!visit)
+        return null_argument(__func__, err);
+    nv_each(nv_system_linux(), visible_cards(), visit, context);
+    keel_device_info cpu = cpu_describe();
+    visit(context, &cpu);
+    return KEEL_OK;
+}
+
+static bool is_automatic(const char *id) {
+    return !strcmp(id, "auto") || !strcmp(id, "gpu");
+}
+
+static keel_status open_driver(const char *id, driver_device **out, keel_error *err) {
+    if (is_automatic(id)) {
+        keel_status status = nv_open(nv_system_linux(), visible_cards(), NULL, out, err);
+        return status == KEEL_OK || !strcmp(id, "gpu") ? status : cpu_open(out, err);
+    }
+    if (!strcmp(id, "cpu"))
+        return cpu_open(out, err);
+    if (!strncmp(id, SIM_PREFIX, strlen(SIM_PREFIX)))
+        return simulator_open(id + strlen(SIM_PREFIX), out, err);
+    if (nv_takes_id(id))
+        return nv_open(nv_system_linux(), visible_cards(), id, out, err);
+    return error_set(err, KEEL_BAD_CALL,
+                     "no device has such a name; use auto, gpu, cpu, nv:N, sim:sm_90, a PCI "
+                     "address or a UUID");
+}
+
+static keel_status open_named(const char *id, driver_device **out, keel_error *err) {
+    const char *chosen = is_automatic(id) ? getenv("KEEL_DEVICE") : NULL;
+    bool overridden = chosen && *chosen && strcmp(chosen, "auto");
+    keel_status status = open_driver(overridden ? chosen : id, out, err);
+    if (status == KEEL_OK)
+        return KEEL_OK;
+    return error_wrap(err, status, "opening device %s%s", overridden ? chosen : id,
+                      overridden ? " (from KEEL_DEVICE)" : "");
+}
+
+keel_status keel_device_open(const char *id, const keel_device_options *options, keel_device **out,
+                             keel_error *err) {
+    if (!out)
+        return null_argument(__func__, err);
+    *out = NULL;
+    keel_device_options wanted;
+    keel_status status = SIZED_READ(&wanted, options, err);
+    if (status != KEEL_OK)
+        return status;
+    keel_device *device = calloc(1, sizeof *device);
+    if (!device)
+        return driver_no_host_memory(err);
+    status = open_named(id ? id : "auto", &device->driver, err);
+    if (status != KEEL_OK) {
+        free(device);
+        return status;
+    }
+
+    device->ops = device->driver->ops;
+    device->timeout_ns = wanted.timeout_ns;
+    device->handles = 1;
+    pthread_mutex_init(&device->lock, NULL);
+    status = queue_new(device, &device->run_queue, err);
+    if (status == KEEL_OK)
+        *out = device;
+    else
+        keel_device_release(device);
+    return status;
+}
+
+void keel_device_describe(const keel_device *device, keel_device_info *info) {
+    if (device && info)
+        SIZED_WRITE(info, &device->driver->info, NULL);
+}

@@ -1,0 +1,118 @@
+/* A device and the objects on it.
+ *
+ * An object has one reference for the caller's handle, and one for each list or unfinished submit
+ * that uses it. The device counts only handles. When the last is released nobody can see a result
+ * any more, so the device stops its work, and that drops the remaining references. */
+#pragma once
+
+#include "driver/driver.h"
+#include "runtime/module.h"
+
+typedef struct object {
+    keel_device *device;
+    atomic_size_t references;
+    void (*finish)(struct object *item); /* Frees what it holds. */
+} object;
+
+/* References that a submit holds until the device is done with it. */
+typedef struct hold {
+    struct hold *next;
+    driver_point done;
+    size_t count;
+    object *objects[];
+} hold;
+
+struct keel_device {
+    driver_device *driver;
+    const driver_ops *ops;
+    uint64_t timeout_ns;
+    atomic_size_t handles;
+    keel_queue *run_queue; /* For keel_run. */
+
+    pthread_mutex_t lock;    /* Guards these, each queue's holds, and each fence's promise. */
+    keel_queue *busy_queues; /* Those that have holds. */
+    keel_buffer *unsettled;  /* Buffers that a failed copy may still touch, until the end. */
+};
+
+struct keel_kernel {
+    object base;
+    keel_module *module;
+    const keel_entry *entry;
+    const kernel_code *code;
+    driver_program *program;
+};
+
+struct keel_buffer {
+    object base;
+    driver_memory *memory;
+    uint64_t size_bytes;
+    bool mapped; /* For the caller. The CPU device maps all memory, but does not say so. */
+    bool is_unsettled;
+    keel_buffer *next_unsettled;
+};
+
+struct keel_fence {
+    object base;
+    driver_fence *driver;
+    uint64_t promised; /* The highest value that a submit signals, and on which queue. */
+    const keel_queue *promiser;
+};
+
+struct keel_queue {
+    object base;
+    driver_queue *driver;
+    pthread_mutex_t submit_lock;
+    hold *oldest, *newest;
+    keel_queue *next_busy;
+};
+
+/* ---- object.c ---- */
+
+/* Zeroed, with one reference. It fails, as every call does, if the device is lost. */
+keel_status object_new(keel_device *device, size_t size_bytes, void (*finish)(object *item),
+                       void *out, keel_error *err);
+void object_retain(object *item);
+void object_drop(object *item);
+
+/* Ends a constructor: makes the reference a handle in `*out`, or after a failure drops it. */
+keel_status object_hand_out(void *item, keel_status status, void *out);
+/* Releases a handle, which may be NULL. */
+void object_release(void *item);
+
+/* Queues a hold, which has its references. The device is locked. */
+void device_hold(keel_queue *queue, hold *held);
+/* Drops the holds of finished submits. */
+void device_collect(keel_device *device);
+/* The same, after a short wait for those that are running. */
+void device_settle(keel_device *device);
+
+uint64_t device_deadline(const keel_device *device);
+/* Adds the device's name and what was being done to an error, and passes KEEL_OK through. */
+PRINTF_LIKE(4)
+keel_status device_context(const keel_device *device, keel_status status, keel_error *err,
+                           const char *format, ...);
+
+/* Refuses NULL, and an object of another device. `what` is such as "the buffer". */
+keel_status object_check(const void *item, const keel_device *device, const char *what,
+                         keel_error *err);
+/* Starts a constructor: refuses a NULL `out` or `device`, and clears `*out`. */
+keel_status object_check_call(const keel_device *device, void *out, const char *call,
+                              keel_error *err);
+keel_status null_argument(const char *call, keel_error *err);
+
+/* ---- buffer.c ---- */
+
+keel_status buffer_check_range(const keel_buffer *buffer, uint64_t offset_bytes,
+                               uint64_t size_bytes, keel_error *err);
+
+/* ---- fence.c ---- */
+
+keel_status fence_read_points(const keel_device *device, const keel_point *points, size_t count,
+                              driver_point *out, keel_error *err);
+keel_status fence_does_not_grow(uint64_t value, const char *reason, uint64_t other,
+                                keel_error *err);
+
+/* ---- queue.c ---- */
+
+/* The result has a reference but is no handle. */
+keel_status queue_new(keel_device *device, keel_queue **out, keel_error *err);

@@ -1,0 +1,55 @@
+/* Kernels: an entry point's code, loaded on a device. */
+#include "runtime/launch.h"
+
+static void finish(object *item) {
+    keel_kernel *kernel = (keel_kernel *)item;
+    if (kernel->program)
+        item->device->ops->program_destroy(item->device->driver, kernel->program);
+    keel_module_release(kernel->module);
+}
+
+/* The code may come from a container, which is outside input. */
+static keel_status check_parameters(const keel_kernel *kernel, keel_error *err) {
+    uint32_t count, size_bytes = kernel->code->parameter_bytes;
+    uint32_t launch_bytes = kernel->entry->byte_count;
+    module_buffers(kernel->entry, &count);
+    if (size_bytes > KERNEL_MAX_PARAMETER_BYTES || count > LAUNCH_MAX_BUFFERS ||
+        launch_bytes > size_bytes ||
+        (count && kernel_buffer_offset(launch_bytes, count) > size_bytes))
+        return error_set(err, KEEL_BAD_INPUT, "its parameters do not fit their block");
+    return KEEL_OK;
+}
+
+static keel_status load(keel_kernel *kernel, keel_error *err) {
+    keel_device *device = kernel->base.device;
+    keel_status status = check_parameters(kernel, err);
+    if (status == KEEL_OK)
+        status = device->ops->program_create(device->driver, kernel->code, &kernel->program, err);
+    if (status == KEEL_OK)
+        status = launch_check_limits(kernel, kernel->code->group_size, 0, err);
+    return device_context(device, status, err, "loading kernel '%s'", kernel->entry->name);
+}
+
+keel_status keel_kernel_create(keel_device *device, keel_module *module, const char *entry,
+                               keel_kernel **out, keel_error *err) {
+    if (object_check_call(module ? device : NULL, out, __func__, err) != KEEL_OK)
+        return KEEL_BAD_CALL;
+    keel_kernel *kernel;
+    keel_status status = object_new(device, sizeof *kernel, finish, &kernel, err);
+    if (status != KEEL_OK)
+        return device_context(device, status, err, "creating a kernel");
+
+    module_retain(module);
+    kernel->module = module;
+    status = keel_module_find_entry(module, entry, &kernel->entry, err);
+    if (status == KEEL_OK)
+        status =
+            module_code(module, kernel->entry, device->driver->info.target, &kernel->code, err);
+    if (status == KEEL_OK)
+        status = load(kernel, err);
+    return object_hand_out(kernel, status, out);
+}
+
+void keel_kernel_release(keel_kernel *kernel) {
+    object_release(kernel);
+}

@@ -1,0 +1,27 @@
+/* Checks a launch against its kernel, and turns it into a command. */
+#pragma once
+
+#include "runtime/device.h"
+
+enum { LAUNCH_MAX_BUFFERS = KERNEL_MAX_PARAMETER_BYTES / sizeof(kernel_buffer) };
+
+/* A range that a command reads or writes. */
+typedef struct buffer_use {
+    keel_buffer *buffer;
+    uint64_t offset_bytes, size_bytes;
+    bool read, written;
+} buffer_use;
+
+typedef struct launch_plan {
+    driver_launch command;
+    uint32_t use_count;
+    buffer_use uses[LAUNCH_MAX_BUFFERS + 1]; /* The kernel's, in its order; then `indirect`. */
+} launch_plan;
+
+/* `parameters` has room for the kernel's block, and is zeroed. */
+keel_status launch_check(const keel_launch *launch, void *parameters, launch_plan *out,
+                         keel_error *err);
+
+/* Whether the device can run workgroups of this size, with so much dynamic shared memory. */
+keel_status launch_check_limits(const keel_kernel *kernel, const uint32_t group_size[3],
+                                uint32_t shared_bytes, keel_error *err);
