@@ -131,6 +131,28 @@ void ir_set_succ(ir_block *block, uint32_t index, ir_block *to) {
     block->func->analyses = 0;
 }
 
+void ir_jump_instead(ir_block *block, uint32_t taken) {
+    ir_instr *branch = block->last;
+    ir_block *target = block->succs[taken];
+    ir_set_succ(block, !taken, NULL);
+    block->succs[0] = target;
+    block->succs[1] = NULL;
+    ir_set_src(branch, 0, NULL);
+    branch->src_count = 0;
+    branch->op = IR_JUMP;
+}
+
+void ir_move_pred_last(ir_block *block, ir_block *pred) {
+    uint32_t index = ir_pred_index(block, pred), last = block->preds.count - 1;
+    block->preds.items[index] = block->preds.items[last];
+    block->preds.items[last] = pred;
+    ir_each_phi (phi, block) {
+        ir_value *source = phi->src[index];
+        ir_set_src(phi, index, phi->src[last]);
+        ir_set_src(phi, last, source);
+    }
+}
+
 /* ---- Blocks ---- */
 
 ir_block *ir_block_new(ir_func *func) {

@@ -341,6 +341,10 @@ void ir_move_contents(ir_block *from, ir_block *to);
 /* Points an edge elsewhere, or nowhere. The phis of the old target lose their source; the caller
  * adds one to each phi of the new. Other predecessors of the old target may change their index. */
 void ir_set_succ(ir_block *block, uint32_t index, ir_block *to);
+/* Turns the block's branch into a jump to this one of its successors. */
+void ir_jump_instead(ir_block *block, uint32_t taken);
+/* Makes a new latch the last predecessor of its header. */
+void ir_move_pred_last(ir_block *block, ir_block *pred);
 /* Makes the values' ids dense and in order. */
 void ir_number_values(ir_func *func);
 

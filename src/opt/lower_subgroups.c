@@ -1,0 +1,77 @@
+/* Turns reductions and scans into five shuffles, for any mask. In each round a lane takes from the
+ * last active lane of the neighbouring run of 1, 2, 4, 8 or 16 lanes, which by then holds that
+ * run's total. A scan takes only from a run below. */
+#include <math.h>
+
+#include "opt/pass.h"
+
+enum { SUBGROUP_SIZE = 32 };
+
+static ir_op combining_op(ir_combiner combiner, ir_type type) {
+    static const ir_op OPS[][2] = {
+        [IR_COMBINE_ADD] = {IR_IADD, IR_FADD},
+        [IR_COMBINE_MUL] = {IR_IMUL, IR_FMUL},
+        [IR_COMBINE_SMIN] = {IR_SMIN, IR_FMIN},
+        [IR_COMBINE_SMAX] = {IR_SMAX, IR_FMAX},
+        [IR_COMBINE_UMIN] = {IR_UMIN},
+        [IR_COMBINE_UMAX] = {IR_UMAX},
+        [IR_COMBINE_AND] = {IR_AND},
+        [IR_COMBINE_OR] = {IR_OR},
+        [IR_COMBINE_XOR] = {IR_XOR},
+    };
+    return OPS[combiner][ir_type_is_float(type)];
+}
+
+static ir_value *identity(ir_builder *b, ir_op op, ir_type type) {
+    uint64_t largest_signed = low_mask(ir_type_bits(type) - 1);
+    switch (op) {
+    case IR_FMUL: return ir_const_float(b, type, 1);
+    case IR_FMIN: return ir_const_float(b, type, INFINITY);
+    case IR_FMAX: return ir_const_float(b, type, -INFINITY);
+    case IR_IMUL: return ir_const(b, type, 1);
+    case IR_SMIN: return ir_const(b, type, largest_signed);
+    case IR_SMAX: return ir_const(b, type, ~largest_signed);
+    case IR_UMIN:
+    case IR_AND: return ir_const(b, type, UINT64_MAX);
+    default: return ir_const(b, type, 0);
+    }
+}
+
+/* The value of the highest of `lanes`. Where there is none, `*found` is false. */
+static ir_value *take_from_last(ir_builder *b, ir_value *mask, ir_value *value, ir_value *lanes,
+                                ir_value **found) {
+    *found = ir_op_const(b, IR_INE, lanes, 0);
+    ir_value *last = ir_op1(b, IR_FIND_MSB, lanes);
+    return ir_op3(b, IR_SHUFFLE, mask, value,
+                  ir_op3(b, IR_SELECT, *found, last, ir_system(b, IR_LANE)));
+}
+
+static bool lower(ir_builder *b, ir_instr *instr, const opt_context *context) {
+    bool is_scan = instr->op == IR_INCLUSIVE_SCAN || instr->op == IR_EXCLUSIVE_SCAN;
+    if ((!is_scan && instr->op != IR_REDUCE) || context->target->is_native(instr))
+        return false;
+
+    ir_op op = combining_op(instr->variant, instr->type);
+    ir_value *mask = instr->src[0], *value = instr->src[1], *lane = ir_system(b, IR_LANE),
+             *givers = mask, *found;
+    if (is_scan) {
+        ir_value *from_here_up = ir_op2(b, IR_SHL, ir_const_u32(b, UINT32_MAX), lane);
+        givers = ir_op2(b, IR_AND, mask, ir_op1(b, IR_NOT, from_here_up));
+    }
+    for (uint32_t run = 1; run < SUBGROUP_SIZE; run *= 2) {
+        ir_value *start = ir_op_const(b, IR_AND, ir_op_const(b, IR_XOR, lane, run), ~(run - 1));
+        ir_value *neighbours = ir_op2(b, IR_SHL, ir_const_u32(b, (uint32_t)low_mask(run)), start);
+        ir_value *taken =
+            take_from_last(b, mask, value, ir_op2(b, IR_AND, neighbours, givers), &found);
+        value = ir_op3(b, IR_SELECT, found, ir_op2(b, op, taken, value), value);
+    }
+    if (instr->op == IR_EXCLUSIVE_SCAN) {
+        value = take_from_last(b, mask, value, givers, &found);
+        value = ir_op3(b, IR_SELECT, found, value, identity(b, op, instr->type));
+    }
+    return opt_replace(instr, value);
+}
+
+bool opt_lower_subgroups(ir_func *func, const opt_context *context) {
+    return opt_rewrite(func, context, lower);
+}

@@ -1,0 +1,79 @@
+/* Small tools that several passes use. */
+#include "opt/pass.h"
+
+enum { MATH_COST = 6, DIVISION_COST = 20, CONSTANT_DIVISION_COST = 3, F64_MATH_COST = 30 };
+
+bool opt_rewrite(ir_func *func, const opt_context *context, opt_rule *rule) {
+    bool progress = false;
+    ir_each_block (block, func) {
+        for (ir_instr *instr = block->first; instr;) {
+            ir_instr *prev = instr->prev;
+            ir_builder b = {func, block, instr, instr->location, instr->mode};
+            if (rule(&b, instr, context)) {
+                instr = prev ? prev->next : block->first;
+                progress = true;
+            } else {
+                instr = instr->next;
+            }
+        }
+    }
+    return progress;
+}
+
+bool opt_replace(ir_instr *instr, ir_value *with) {
+    if (with)
+        ir_replace(instr, with);
+    return with != NULL;
+}
+
+ir_value *opt_reinterpret(ir_builder *b, ir_value *value, ir_type type) {
+    if (value->type == IR_BOOL && type != IR_BOOL)
+        value = ir_op3(b, IR_SELECT, value, ir_const_u32(b, 1), ir_const_u32(b, 0));
+    if (value->type == type)
+        return value;
+    ir_type plain = type == IR_BOOL ? IR_I32 : type;
+    if (value->type != plain)
+        value = ir_convert(b, IR_BITCAST, plain, value);
+    return type == IR_BOOL ? ir_op_const(b, IR_INE, value, 0) : value;
+}
+
+uint32_t opt_cost(const ir_instr *instr) {
+    switch (instr->op) {
+    case IR_PHI:
+    case IR_JUMP:
+    case IR_BITCAST:
+    case IR_FNEG:
+    case IR_FABS: return 0;
+    case IR_UDIV:
+    case IR_UREM:
+    case IR_SDIV:
+    case IR_SREM:
+        return instr->src[1]->kind == IR_VALUE_CONST ? CONSTANT_DIVISION_COST : DIVISION_COST;
+    default:
+        if (!ir_has(instr, OP_LIBRARY))
+            return 1;
+        return instr->type == IR_F64 ? F64_MATH_COST : MATH_COST;
+    }
+}
+
+bool opt_is_in_scope(const ir_value *value, const ir_block *block) {
+    const ir_loop *home = value->kind == IR_VALUE_RESULT ? value->instr->block->loop : NULL;
+    return !home || ir_loop_contains(home, block);
+}
+
+ir_block **opt_dominator_order(ir_func *func, arena *scratch) {
+    ir_require(func, IR_DOMINANCE);
+    ir_block **order = NEW_ARRAY(scratch, ir_block *, func->block_count);
+    ir_each_block (block, func)
+        order[block->dom_enter] = block;
+    return order;
+}
+
+void opt_give_to_module(ir_module *module, ir_var *var) {
+    ir_func *owner = var->owner;
+    vec_each (slot, &owner->vars)
+        if (*slot == var)
+            *slot = vec_pop(&owner->vars);
+    var->owner = NULL;
+    vec_push(module->mem, &module->vars, var);
+}

@@ -1,0 +1,73 @@
+/* The passes, and what they share. Each file says what its pass does; pipeline.c has their order.
+ */
+#pragma once
+
+#include "ir/analysis.h"
+#include "ir/builder.h"
+#include "ir/fold.h"
+#include "opt/pipeline.h"
+
+typedef struct opt_context {
+    ir_module *module;
+    ir_entry *entry;
+    const opt_target *target;
+    const opt_options *options;
+    arena *scratch; /* Reset after each pass. */
+} opt_context;
+
+/* A pass returns whether it changed anything. One that edits blocks or edges forgets the analyses
+ * by doing so, and the others keep IR_KEEPS_CFG. */
+typedef bool opt_pass(ir_func *func, const opt_context *context);
+
+/* These work on the whole module, and are given the entry point's function. */
+opt_pass opt_inline, opt_lower_inits, opt_lower_memory;
+
+opt_pass opt_lower_bounds, opt_lower_narrow, opt_lower_subgroups, opt_split_accesses;
+opt_pass opt_contract, opt_convert_ifs, opt_divide_by_constants, opt_forward_loads, opt_hoist,
+    opt_mark_invariant, opt_number_values, opt_promote, opt_ranges, opt_remove_dead, opt_rotate,
+    opt_simplify, opt_simplify_cfg, opt_thread_jumps, opt_unroll, opt_unroll_partly, opt_vectorize;
+
+/* ---- pass.c ---- */
+
+/* Looks at one instruction, with a builder before it. Returns whether it changed or removed it. */
+typedef bool opt_rule(ir_builder *b, ir_instr *instr, const opt_context *context);
+
+/* Applies a rule to each instruction, those that it makes or changes included. */
+bool opt_rewrite(ir_func *func, const opt_context *context, opt_rule *rule);
+
+/* As ir_replace, but does nothing and returns false if `with` is NULL. */
+bool opt_replace(ir_instr *instr, ir_value *with);
+
+/* The value that a load of `type` would give after `value` was stored. They are of one size. */
+ir_value *opt_reinterpret(ir_builder *b, ir_value *value, ir_type type);
+
+/* Roughly how many machine instructions it becomes. */
+uint32_t opt_cost(const ir_instr *instr);
+
+/* Whether a value that dominates `block` may be used there with no phi. Needs IR_LOOPS. */
+bool opt_is_in_scope(const ir_value *value, const ir_block *block);
+
+/* Each block before those that it dominates, and they in a row. Brings IR_DOMINANCE. */
+ir_block **opt_dominator_order(ir_func *func, arena *scratch);
+
+/* Takes a variable out of its function, and gives it to the module. */
+void opt_give_to_module(ir_module *module, ir_var *var);
+
+/* ---- algebra.c ---- */
+
+/* A simpler value for a pure operation with no constant on its left, or NULL. */
+ir_value *opt_apply_algebra(ir_builder *b, const ir_instr *instr);
+
+/* ---- simplify_cfg.c ---- */
+
+/* If `block` jumps to one that only it reaches, and the structure allows, takes that one in. Needs
+ * IR_LOOPS as they were before any merges. */
+bool opt_merge_successor(ir_block *block);
+
+/* ---- lower_inits.c and zero_shared.c ---- */
+
+/* Turns a variable's `init` into stores. */
+void opt_store_init(ir_builder *b, ir_var *var);
+
+/* Makes the workgroup zero this much shared memory before all else. Both are multiples of 16. */
+void opt_zero_shared(const ir_entry *entry, uint32_t address, uint32_t size_bytes);
