@@ -21,34 +21,45 @@ static wgsl_value in_place(wgsl_compiler *c, wgsl_value base, const wgsl_type *t
 }
 
 static wgsl_value part_of(wgsl_compiler *c, wgsl_value base, wgsl_member part) {
-    if (base.place) {
-        wgsl_place place = wgsl_place_after(base.place, part.offset_bytes);
-        place.is_component = base.type->kind == TYPE_VECTOR;
-        return in_place(c, base, part.type, place);
-    }
+    if (base.place)
+        return in_place(c, base, part.type, wgsl_place_after(base.place, part.offset_bytes));
     base.type = part.type;
     base.scalars =
         base.scalars ? base.scalars + part.first_scalar : wgsl_zero(c, base.at, part.type).scalars;
     return base;
 }
 
+static wgsl_value swizzle_in_place(wgsl_compiler *c, wgsl_value base, const wgsl_type *type,
+                                   const uint8_t *components) {
+    wgsl_place place = *base.place;
+    for (uint32_t i = 0; i < type->count; i++)
+        place.components[i] =
+            place.swizzled ? base.place->components[components[i]] : components[i];
+    place.swizzled = place.swizzled ? place.swizzled : base.type;
+    place.is_component = true;
+    if (type->kind == TYPE_SCALAR) {
+        place = wgsl_place_after(&place, place.components[0] * type->size_bytes);
+        place.swizzled = NULL;
+    }
+    return in_place(c, base, type, place);
+}
+
 static wgsl_value swizzle(wgsl_compiler *c, wgsl_value base, const wgsl_expr *step) {
     const char *name = step->name->text, *letters = strchr("xyzw", name[0]) ? "xyzw" : "rgba";
-    size_t count = strlen(name);
-    uint32_t components[4];
-    for (size_t i = 0; i < count; i++) {
-        const char *letter = memchr(letters, name[i], base.type->count);
-        if (!letter || i >= COUNT_OF(components))
+    uint8_t components[4] = {0};
+    uint32_t count = 0;
+    for (; name[count]; count++) {
+        const char *letter = memchr(letters, name[count], base.type->count);
+        if (!letter || count == COUNT_OF(components))
             wgsl_fail(c, step->at, "%s has no component '%s'", wgsl_type_name(c, base.type), name);
-        components[i] = (uint32_t)(letter - letters);
+        components[count] = (uint8_t)(letter - letters);
     }
-    if (count == 1)
-        return part_of(c, base, wgsl_part(base.type, components[0]));
+    const wgsl_type *type = wgsl_vector_type(c, base.type->scalar, count);
+    if (base.place)
+        return swizzle_in_place(c, base, type, components);
 
-    base = wgsl_load(c, base);
-    const wgsl_type *type = wgsl_vector_type(c, base.type->scalar, (uint32_t)count);
     wgsl_value result = wgsl_new_value(c, base.at, type, base.stage);
-    for (size_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < count; i++)
         result.scalars[i] = base.scalars[components[i]];
     return result;
 }
@@ -86,6 +97,18 @@ static wgsl_value select_component(wgsl_compiler *c, wgsl_value vector, ir_value
     return result;
 }
 
+/* Turns an index into a swizzle into one into its whole vector. */
+static wgsl_value index_swizzle(wgsl_compiler *c, wgsl_value base, wgsl_value index) {
+    wgsl_place whole = *base.place;
+    whole.swizzled = NULL;
+    wgsl_value components =
+        wgsl_new_value(c, index.at, wgsl_with_scalar(c, base.type, WGSL_U32), STAGE_CONST);
+    for (uint32_t i = 0; i < base.type->count; i++)
+        components.scalars[i] = ir_const_u32(&c->b, whole.components[i]);
+    return wgsl_access_index(c, in_place(c, base, base.place->swizzled, whole),
+                             wgsl_access_index(c, components, index, index.at), index.at);
+}
+
 wgsl_value wgsl_access_index(wgsl_compiler *c, wgsl_value base, wgsl_value index,
                              wgsl_position at) {
     base = composite_of(c, base);
@@ -93,6 +116,8 @@ wgsl_value wgsl_access_index(wgsl_compiler *c, wgsl_value base, wgsl_value index
     if (kind != TYPE_VECTOR && kind != TYPE_MATRIX && kind != TYPE_ARRAY)
         wgsl_fail(c, at, "%s cannot be indexed", wgsl_type_name(c, base.type));
     wgsl_check_integer(c, index);
+    if (base.place && base.place->swizzled)
+        return index_swizzle(c, base, index);
     if (index.stage != STAGE_CONST)
         base = wgsl_concrete(c, base);
 

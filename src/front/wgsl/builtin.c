@@ -5,15 +5,14 @@
 
 enum { MAX_ARGUMENTS = 4 };
 
-static const wgsl_builtin BITCAST = {.name = "bitcast"};
-
 static const wgsl_builtin *search(const char *name) {
-    const wgsl_builtin *tables[] = {WGSL_MATH_BUILTINS, WGSL_BIT_BUILTINS, WGSL_SYNC_BUILTINS};
+    const wgsl_builtin *tables[] = {WGSL_MATH_BUILTINS, WGSL_BIT_BUILTINS, WGSL_SYNC_BUILTINS,
+                                    WGSL_VIEW_BUILTINS};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (const wgsl_builtin *row = tables[i]; row->name[0]; row++)
             if (row->name[0] == name[0] && !strcmp(row->name, name))
                 return row;
-    return strcmp(name, BITCAST.name) ? NULL : &BITCAST;
+    return NULL;
 }
 
 const wgsl_builtin *wgsl_find_builtin(const wgsl_expr *name) {
@@ -101,6 +100,7 @@ static const wgsl_type *parameter_type(wgsl_compiler *c, char letter, generics g
     bool is_pointer = given->kind == TYPE_POINTER;
     switch (letter) {
     case 'A': return is_pointer && given->element->kind == TYPE_ATOMIC ? given : NULL;
+    case 'a': return given;
     case 'n': return wgsl_scalar_type(c, given->scalar == WGSL_U32 ? WGSL_U32 : WGSL_I32);
     case 'p': return is_pointer ? given : NULL;
     default: return type_of(c, letter, g);
@@ -146,15 +146,15 @@ static void run_on_components(const wgsl_call *call) {
 
 wgsl_value wgsl_call_builtin(wgsl_compiler *c, const wgsl_expr *expr, wgsl_value *args) {
     const wgsl_builtin *builtin = wgsl_find_builtin(expr);
-    if (builtin == &BITCAST)
-        return wgsl_call_bitcast(c, expr, args);
-    wgsl_check_templates(c, expr, 0, 0);
+    wgsl_check_templates(c, expr, builtin->has_template, builtin->has_template);
 
     wgsl_call call = {.m = {.c = c, .stage = STAGE_RUNTIME, .at = expr->at},
                       .builtin = builtin,
                       .args = args,
                       .arg_count = expr->args.count,
                       .result.at = expr->at};
+    if (builtin->has_template)
+        call.template = wgsl_resolve_type(c, expr->templates.items[0]);
     if (builtin->kind == BUILTIN_CONST)
         call.m.stage = wgsl_latest_stage(args, call.arg_count);
     for (const char *overload = builtin->overloads; !choose(&call, overload, args); overload++)

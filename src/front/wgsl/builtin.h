@@ -1,4 +1,4 @@
-/* The built-in functions. Each is a row in one of three tables. */
+/* The built-in functions. Each is a row in one of four tables. */
 #pragma once
 
 #include "front/wgsl/value.h"
@@ -11,14 +11,15 @@ typedef struct wgsl_call {
     const wgsl_builtin *builtin;
     const wgsl_value *args;
     uint32_t arg_count;
+    const wgsl_type *template;
     uint32_t count; /* The components of T or V, or the columns of M. */
     wgsl_value result;
 } wgsl_call;
 
 typedef enum wgsl_builtin_kind {
     BUILTIN_CONST,   /* It is folded if its arguments are early. */
-    BUILTIN_RUNTIME, /* It is not, and its result must be used. */
-    BUILTIN_EFFECT,
+    BUILTIN_RUNTIME, /* It is not, but equal arguments give equal results. */
+    BUILTIN_EFFECT,  /* Its result depends on other threads, and may be dropped. */
 } wgsl_builtin_kind;
 
 /* An overload is "result:arguments", a letter each; spaces lie between overloads. The capitals
@@ -26,7 +27,7 @@ typedef enum wgsl_builtin_kind {
  *   S  a scalar        T  a scalar or vector     V  a vector       M  a matrix    Q  a square one
  *   2, 3, 4  a vector of that size               A  a pointer to an atomic
  *   b  bool            u  u32                    n  i32 or u32     p  any pointer
- *   c  bools, and e  i32s, in the shape of T
+ *   c  bools, and e  i32s, in the shape of T                       a  any value
  * Only for results:
  *   -  none, or what `whole` makes                t  the transpose of M
  *   f, m, x  the structs of frexp, modf and atomicCompareExchangeWeak
@@ -40,6 +41,7 @@ struct wgsl_builtin {
     int variant;
     ir_value *(*each)(const wgsl_call *call, const wgsl_calc *m, ir_value *const *x);
     void (*whole)(const wgsl_call *call, const wgsl_calc *m, wgsl_value *out);
+    bool has_template; /* It takes a type in angle brackets. */
 };
 
 /* These start the definitions of a row's functions. `m` is the call's calculation, and `x` has one
@@ -53,7 +55,8 @@ struct wgsl_builtin {
                      MAY_IGNORE wgsl_value *out)
 
 /* Each ends in a row with no name. */
-extern const wgsl_builtin WGSL_MATH_BUILTINS[], WGSL_BIT_BUILTINS[], WGSL_SYNC_BUILTINS[];
+extern const wgsl_builtin WGSL_MATH_BUILTINS[], WGSL_BIT_BUILTINS[], WGSL_SYNC_BUILTINS[],
+    WGSL_VIEW_BUILTINS[];
 
 /* NULL if the name is none, or a declaration hides it. */
 const wgsl_builtin *wgsl_find_builtin(const wgsl_expr *name);
@@ -61,13 +64,11 @@ wgsl_value wgsl_call_builtin(wgsl_compiler *c, const wgsl_expr *call, wgsl_value
 /* The calculation on only these two arguments, whose stage may be earlier than the call's. */
 wgsl_calc wgsl_calc_of_pair(const wgsl_call *call, uint32_t first);
 
-/* These two take a template list, so they have no overloads in a table. */
-wgsl_value wgsl_call_bitcast(wgsl_compiler *c, const wgsl_expr *call, wgsl_value *args);
 wgsl_value wgsl_call_intrinsic(wgsl_compiler *c, const wgsl_expr *call, wgsl_value *args);
 
 ir_value *wgsl_count_trailing_zeros(const wgsl_calc *m, ir_value *x);
 
 /* Whether every thread of the workgroup must make the call together. */
 bool wgsl_is_barrier(const wgsl_builtin *builtin);
-/* Whether its result may differ between threads that give it the same arguments. */
-bool wgsl_varies(const wgsl_builtin *builtin);
+/* Whether its result points into what its first argument does. */
+bool wgsl_gives_view(const wgsl_builtin *builtin);

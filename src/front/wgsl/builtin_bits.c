@@ -1,6 +1,4 @@
 /* The built-in functions that count, move, pack and reinterpret bits. */
-#include <math.h>
-
 #include "front/wgsl/builtin.h"
 
 enum { WORD_BITS = 32 };
@@ -147,36 +145,6 @@ EACH(packed_dot) {
     return wgsl_dot(m, bytes[0], 1, bytes[1], 4);
 }
 
-const wgsl_builtin WGSL_BIT_BUILTINS[] = {
-    {"countLeadingZeros", "T:T", SCALARS_CONCRETE_INT, .each = leading_zeros},
-    {"countOneBits", "T:T", SCALARS_CONCRETE_INT, .op = IR_POPCOUNT},
-    {"countTrailingZeros", "T:T", SCALARS_CONCRETE_INT, .each = trailing_zeros},
-    {"dot4I8Packed", "S:uu", SCALARS_I32, .each = packed_dot},
-    {"dot4U8Packed", "S:uu", SCALARS_U32, .each = packed_dot},
-    {"extractBits", "T:Tuu", SCALARS_CONCRETE_INT, .each = extract_bits},
-    {"firstLeadingBit", "T:T", SCALARS_CONCRETE_INT, .each = first_leading_bit},
-    {"firstTrailingBit", "T:T", SCALARS_CONCRETE_INT, .each = first_trailing_bit},
-    {"insertBits", "T:TTuu", SCALARS_CONCRETE_INT, .each = insert_bits},
-    {"reverseBits", "T:T", SCALARS_CONCRETE_INT, .op = IR_REVERSE},
-    {"pack2x16float", "u:2", SCALARS_F32, .variant = HALF, .whole = pack},
-    {"pack2x16snorm", "u:2", SCALARS_F32, .variant = SNORM, .whole = pack},
-    {"pack2x16unorm", "u:2", SCALARS_F32, .variant = UNORM, .whole = pack},
-    {"pack4x8snorm", "u:4", SCALARS_F32, .variant = SNORM, .whole = pack},
-    {"pack4x8unorm", "u:4", SCALARS_F32, .variant = UNORM, .whole = pack},
-    {"pack4xI8", "u:4", SCALARS_I32, .variant = CUT, .whole = pack},
-    {"pack4xI8Clamp", "u:4", SCALARS_I32, .variant = CLAMPED, .whole = pack},
-    {"pack4xU8", "u:4", SCALARS_U32, .variant = CUT, .whole = pack},
-    {"pack4xU8Clamp", "u:4", SCALARS_U32, .variant = CLAMPED, .whole = pack},
-    {"unpack2x16float", "2:u", SCALARS_F32, .variant = HALF, .whole = unpack},
-    {"unpack2x16snorm", "2:u", SCALARS_F32, .variant = SNORM, .whole = unpack},
-    {"unpack2x16unorm", "2:u", SCALARS_F32, .variant = UNORM, .whole = unpack},
-    {"unpack4x8snorm", "4:u", SCALARS_F32, .variant = SNORM, .whole = unpack},
-    {"unpack4x8unorm", "4:u", SCALARS_F32, .variant = UNORM, .whole = unpack},
-    {"unpack4xI8", "4:u", SCALARS_I32, .variant = CUT, .whole = unpack},
-    {"unpack4xU8", "4:u", SCALARS_U32, .variant = CUT, .whole = unpack},
-    {.name = ""},
-};
-
 /* ---- bitcast ---- */
 
 static ir_type integer_type(uint32_t size_bytes) {
@@ -206,9 +174,11 @@ static void join_parts(const wgsl_calc *m, ir_value **parts, uint32_t count) {
     }
 }
 
-/* An abstract integer counts as u32 only where the result is made of u32s. */
+/* Abstract integers count as u32 only where the result is made of u32s, and none is negative. */
 static wgsl_value bitcast_source(wgsl_compiler *c, wgsl_value x, const wgsl_type *to) {
     bool as_unsigned = x.type->scalar == WGSL_ABSTRACT_INT && to->scalar == WGSL_U32;
+    for (uint32_t i = 0; as_unsigned && i < x.type->scalar_count; i++)
+        as_unsigned = x.scalars[i]->bits <= INT64_MAX;
     return as_unsigned ? wgsl_convert_scalars(c, x, WGSL_U32) : wgsl_concrete(c, x);
 }
 
@@ -221,8 +191,7 @@ static bool is_numeric(const wgsl_type *type) {
 static wgsl_stage stage_of_bitcast(wgsl_compiler *c, wgsl_value result) {
     for (uint32_t i = 0; i < result.type->count; i++) {
         const ir_value *x = result.scalars[i];
-        if (result.stage == STAGE_RUNTIME || c->options.library || !ir_type_is_float(x->type) ||
-            isfinite(ir_float_from_bits(x->type, x->bits)))
+        if (result.stage == STAGE_RUNTIME || wgsl_is_valid_constant(c, result.type->scalar, x))
             continue;
         if (c->function)
             return STAGE_RUNTIME;
@@ -231,27 +200,57 @@ static wgsl_stage stage_of_bitcast(wgsl_compiler *c, wgsl_value result) {
     return result.stage;
 }
 
-wgsl_value wgsl_call_bitcast(wgsl_compiler *c, const wgsl_expr *call, wgsl_value *args) {
-    wgsl_check_templates(c, call, 1, 1);
-    const wgsl_type *to = wgsl_resolve_type(c, call->templates.items[0]);
-    wgsl_value x = call->args.count == 1 ? bitcast_source(c, args[0], to) : (wgsl_value){0};
-    if (!x.type || !is_numeric(x.type) || !is_numeric(to) || x.type->size_bytes != to->size_bytes)
-        wgsl_fail(c, call->at, "bitcast cannot make %s from %s", wgsl_type_name(c, to),
-                  wgsl_type_list(c, args, call->args.count));
+WHOLE(bitcast) {
+    const wgsl_type *to = call->template;
+    wgsl_value from = bitcast_source(m->c, call->args[0], to);
+    if (!is_numeric(from.type) || !is_numeric(to) || from.type->size_bytes != to->size_bytes)
+        wgsl_fail(m->c, m->at, "bitcast cannot make %s from %s", wgsl_type_name(m->c, to),
+                  wgsl_type_name(m->c, from.type));
 
-    wgsl_calc m = {c, WGSL_U32, x.stage, call->at, false};
-    wgsl_value result = wgsl_new_value(c, call->at, to, x.stage);
-    ir_value *parts[4];
-    uint32_t count = x.type->count;
-    ir_type part_type = integer_type(x.type->size_bytes / count);
+    wgsl_calc bits = wgsl_as(m, WGSL_U32);
+    ir_value *parts[4] = {0};
+    uint32_t count = from.type->count;
+    ir_type part_type = integer_type(from.type->size_bytes / count);
     for (uint32_t i = 0; i < count; i++)
-        parts[i] = wgsl_convert_by(&m, IR_BITCAST, part_type, x.scalars[i]);
+        parts[i] = wgsl_convert_by(&bits, IR_BITCAST, part_type, from.scalars[i]);
     for (; count < to->count; count *= 2)
-        split_parts(&m, parts, count);
+        split_parts(&bits, parts, count);
     for (; count > to->count; count /= 2)
-        join_parts(&m, parts, count);
+        join_parts(&bits, parts, count);
+
+    *out = wgsl_new_value(m->c, m->at, to, m->stage);
     for (uint32_t i = 0; i < count; i++)
-        result.scalars[i] = wgsl_convert_by(&m, IR_BITCAST, WGSL_SCALARS[to->scalar].ir, parts[i]);
-    result.stage = stage_of_bitcast(c, result);
-    return result;
+        out->scalars[i] = wgsl_convert_by(&bits, IR_BITCAST, WGSL_SCALARS[to->scalar].ir, parts[i]);
+    out->stage = stage_of_bitcast(m->c, *out);
 }
+
+const wgsl_builtin WGSL_BIT_BUILTINS[] = {
+    {"bitcast", "-:a", .whole = bitcast, .has_template = true},
+    {"countLeadingZeros", "T:T", SCALARS_CONCRETE_INT, .each = leading_zeros},
+    {"countOneBits", "T:T", SCALARS_CONCRETE_INT, .op = IR_POPCOUNT},
+    {"countTrailingZeros", "T:T", SCALARS_CONCRETE_INT, .each = trailing_zeros},
+    {"dot4I8Packed", "S:uu", SCALARS_I32, .each = packed_dot},
+    {"dot4U8Packed", "S:uu", SCALARS_U32, .each = packed_dot},
+    {"extractBits", "T:Tuu", SCALARS_CONCRETE_INT, .each = extract_bits},
+    {"firstLeadingBit", "T:T", SCALARS_CONCRETE_INT, .each = first_leading_bit},
+    {"firstTrailingBit", "T:T", SCALARS_CONCRETE_INT, .each = first_trailing_bit},
+    {"insertBits", "T:TTuu", SCALARS_CONCRETE_INT, .each = insert_bits},
+    {"reverseBits", "T:T", SCALARS_CONCRETE_INT, .op = IR_REVERSE},
+    {"pack2x16float", "u:2", SCALARS_F32, .variant = HALF, .whole = pack},
+    {"pack2x16snorm", "u:2", SCALARS_F32, .variant = SNORM, .whole = pack},
+    {"pack2x16unorm", "u:2", SCALARS_F32, .variant = UNORM, .whole = pack},
+    {"pack4x8snorm", "u:4", SCALARS_F32, .variant = SNORM, .whole = pack},
+    {"pack4x8unorm", "u:4", SCALARS_F32, .variant = UNORM, .whole = pack},
+    {"pack4xI8", "u:4", SCALARS_I32, .variant = CUT, .whole = pack},
+    {"pack4xI8Clamp", "u:4", SCALARS_I32, .variant = CLAMPED, .whole = pack},
+    {"pack4xU8", "u:4", SCALARS_U32, .variant = CUT, .whole = pack},
+    {"pack4xU8Clamp", "u:4", SCALARS_U32, .variant = CLAMPED, .whole = pack},
+    {"unpack2x16float", "2:u", SCALARS_F32, .variant = HALF, .whole = unpack},
+    {"unpack2x16snorm", "2:u", SCALARS_F32, .variant = SNORM, .whole = unpack},
+    {"unpack2x16unorm", "2:u", SCALARS_F32, .variant = UNORM, .whole = unpack},
+    {"unpack4x8snorm", "4:u", SCALARS_F32, .variant = SNORM, .whole = unpack},
+    {"unpack4x8unorm", "4:u", SCALARS_F32, .variant = UNORM, .whole = unpack},
+    {"unpack4xI8", "4:u", SCALARS_I32, .variant = CUT, .whole = unpack},
+    {"unpack4xU8", "4:u", SCALARS_U32, .variant = CUT, .whole = unpack},
+    {.name = ""},
+};

@@ -1,4 +1,4 @@
-/* The built-in functions on memory and between threads: atomics, barriers and subgroups. */
+/* The built-in functions between threads: atomics, barriers and subgroups. */
 #include "front/wgsl/builtin.h"
 
 enum { QUAD_SIZE = 4, MOST_LANES = 128 /* In any subgroup, by the specification. */ };
@@ -11,18 +11,6 @@ static ir_combiner combiner_of(const wgsl_call *call) {
     return combiner == IR_COMBINE_SMIN   ? IR_COMBINE_UMIN
            : combiner == IR_COMBINE_SMAX ? IR_COMBINE_UMAX
                                          : combiner;
-}
-
-EACH(array_length) {
-    const wgsl_value *pointer = &call->args[0];
-    if (pointer->type->element->kind != TYPE_ARRAY || pointer->type->element->count)
-        wgsl_fail(m->c, pointer->at, "arrayLength needs a pointer to a runtime-sized array");
-    return ir_op1(&m->c->b, IR_ARRAY_LENGTH, pointer->place->base);
-}
-
-bool wgsl_varies(const wgsl_builtin *builtin) {
-    return builtin->kind != BUILTIN_CONST && builtin->each != array_length &&
-           !wgsl_is_barrier(builtin);
 }
 
 /* ---- Atomics ---- */
@@ -184,13 +172,11 @@ EACH(quad_swap) {
 #define BARRIER(name)                                                                              \
     { name, "-:", 0, BUILTIN_EFFECT, IR_BARRIER, .whole = barrier }
 #define REDUCE(name, scalars, op, combiner)                                                        \
-    { name, "T:T", scalars, BUILTIN_RUNTIME, op, combiner, .each = reduce }
+    { name, "T:T", scalars, BUILTIN_EFFECT, op, combiner, .each = reduce }
 #define MOVE(name, overload, ...)                                                                  \
-    { name, overload, SCALARS_CONCRETE_NUMBER, BUILTIN_RUNTIME, __VA_ARGS__ }
+    { name, overload, SCALARS_CONCRETE_NUMBER, BUILTIN_EFFECT, __VA_ARGS__ }
 
 const wgsl_builtin WGSL_SYNC_BUILTINS[] = {
-    {"arrayLength", "u:p", 0, BUILTIN_RUNTIME, .each = array_length},
-
     ATOMIC("atomicLoad", "S:A", SCALARS_ATOMIC, .each = atomic_read),
     ATOMIC("atomicStore", "-:AS", SCALARS_ATOMIC, .whole = atomic_write),
     ATOMIC("atomicSub", "S:AS", SCALARS_ATOMIC, .variant = IR_COMBINE_ADD, .each = atomic_subtract),
@@ -221,10 +207,10 @@ const wgsl_builtin WGSL_SYNC_BUILTINS[] = {
     REDUCE("subgroupExclusiveAdd", SCALARS_CONCRETE_NUMBER, IR_EXCLUSIVE_SCAN, IR_COMBINE_ADD),
     REDUCE("subgroupExclusiveMul", SCALARS_CONCRETE_NUMBER, IR_EXCLUSIVE_SCAN, IR_COMBINE_MUL),
 
-    {"subgroupAll", "b:b", 0, BUILTIN_RUNTIME, .each = vote_all},
-    {"subgroupAny", "b:b", 0, BUILTIN_RUNTIME, .each = vote_any},
-    {"subgroupBallot", "4:b 4:", SCALARS_U32, BUILTIN_RUNTIME, .whole = ballot},
-    {"subgroupElect", "b:", 0, BUILTIN_RUNTIME, .each = elect},
+    {"subgroupAll", "b:b", 0, BUILTIN_EFFECT, .each = vote_all},
+    {"subgroupAny", "b:b", 0, BUILTIN_EFFECT, .each = vote_any},
+    {"subgroupBallot", "4:b 4:", SCALARS_U32, BUILTIN_EFFECT, .whole = ballot},
+    {"subgroupElect", "b:", 0, BUILTIN_EFFECT, .each = elect},
 
     MOVE("subgroupBroadcast", "T:Tn", .each = broadcast),
     MOVE("subgroupBroadcastFirst", "T:T", .each = broadcast_first),

@@ -23,6 +23,8 @@ enum {
 #define WGSL_MAX_TYPE_BYTES UINT32_MAX
 
 enum { WGSL_SUBGROUP_SIZE = 32 };
+/* Stands in for an override that no kernel needs. It is valid as any size. */
+enum { WGSL_PLACEHOLDER = 256 };
 
 /* When a value is known. keel has the overrides at compile time, so it folds the first two. */
 typedef enum wgsl_stage { STAGE_CONST, STAGE_OVERRIDE, STAGE_RUNTIME } wgsl_stage;
@@ -94,7 +96,7 @@ void wgsl_expand(wgsl_compiler *c, wgsl_position at, uint64_t amount);
 /* ---- order.c ---- */
 
 /* Binds names to the module's declarations, sorts those, and finds which are live. Drops those that
- * are only for graphics, and fails if a kernel needs one. */
+ * have an obstacle, and fails if a kernel needs one. */
 void wgsl_order(wgsl_compiler *c);
 
 /* ---- declaration.c, override.c, function.c, entry.c, statement.c, uniformity.c ---- */

@@ -61,14 +61,6 @@ static wgsl_memory memory_of(wgsl_compiler *c, const wgsl_decl *decl) {
     return memory;
 }
 
-/* A runtime-sized array has at least one element. */
-static uint64_t least_binding_bytes(const wgsl_type *type) {
-    if (!(type->holds & HOLDS_RUNTIME_ARRAY))
-        return type->size_bytes;
-    const wgsl_type *array = type->kind == TYPE_STRUCT ? type->members[type->count - 1].type : type;
-    return (uint64_t)type->size_bytes + array->stride_bytes;
-}
-
 static const keel_parameter *new_parameter(wgsl_compiler *c, const wgsl_decl *decl,
                                            const wgsl_type *type, const wgsl_place *place) {
     keel_parameter *parameter = NEW(c->module->mem, keel_parameter);
@@ -76,7 +68,7 @@ static const keel_parameter *new_parameter(wgsl_compiler *c, const wgsl_decl *de
                                   .type = wgsl_reflect(c, type),
                                   .kind = KEEL_PARAMETER_BYTES,
                                   .writable = place->memory.writable,
-                                  .min_bytes = least_binding_bytes(type)};
+                                  .min_bytes = wgsl_least_bytes(type)};
     if (place->memory.space != SPACE_IMMEDIATE) {
         parameter->kind =
             place->memory.space == SPACE_STORAGE ? KEEL_PARAMETER_STORAGE : KEEL_PARAMETER_UNIFORM;
@@ -91,7 +83,7 @@ static void declare_variable(wgsl_compiler *c, wgsl_decl *decl) {
     wgsl_value initial =
         wgsl_initial_value(c, decl, decl->scope_depth ? STAGE_RUNTIME : STAGE_OVERRIDE);
     const wgsl_type *type = initial.type;
-    wgsl_check_storable(c, decl->at, type, memory);
+    wgsl_check_storable(c, decl->at, type, memory, false);
     const wgsl_place *place = wgsl_new_place(c, decl->at, decl, type, memory);
     decl->value = wgsl_keep(c, wgsl_reference(decl->at, type, place));
 

@@ -157,14 +157,10 @@ static void find_group_size(wgsl_compiler *c, const wgsl_decl *decl, uint32_t si
     const wgsl_attribute *attribute = wgsl_attribute_of(decl, ATTRIBUTE_WORKGROUP_SIZE);
     if (!attribute)
         wgsl_fail(c, decl->at, "a compute entry point needs a @workgroup_size");
-    wgsl_scalar scalar = WGSL_ABSTRACT_INT;
     size[0] = size[1] = size[2] = 1;
     for (uint32_t axis = 0; axis < attribute->args.count; axis++) {
         wgsl_value value = wgsl_early_value(c, attribute->args.items[axis], STAGE_OVERRIDE);
         int64_t count = wgsl_integer_of(c, value);
-        scalar = wgsl_common_scalar(scalar, value.type->scalar);
-        if (!scalar)
-            wgsl_fail(c, value.at, "the sizes of a workgroup must have one type");
         if (count < 1)
             wgsl_fail(c, value.at, "a workgroup's size must be at least 1");
         if (count > WGSL_MAX_GROUP_THREADS / (size[0] * size[1]))

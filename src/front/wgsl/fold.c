@@ -107,6 +107,11 @@ static bool overflows(ir_op op, int64_t x, int64_t y) {
                            : op == IR_IMUL && __builtin_mul_overflow(x, y, &x);
 }
 
+bool wgsl_is_valid_constant(const wgsl_compiler *c, wgsl_scalar scalar, const ir_value *x) {
+    return !ir_type_is_float(x->type) || isfinite(ir_float_from_bits(x->type, x->bits)) ||
+           scalar == WGSL_F64 || c->options.library;
+}
+
 ir_value *wgsl_fold(const wgsl_calc *m, ir_op op, ir_type type, ir_value *const *src,
                     uint32_t src_count) {
     if (op == IR_SELECT)
@@ -129,9 +134,9 @@ ir_value *wgsl_fold(const wgsl_calc *m, ir_op op, ir_type type, ir_value *const 
 
     if (m->scalar == WGSL_ABSTRACT_INT && overflows(op, (int64_t)x, (int64_t)y))
         wgsl_fail_early(m->c, m->stage, m->at, "this constant overflows 64 bits");
-    if (op != IR_BITCAST && ir_type_is_float(result) && !m->c->options.library &&
-        !isfinite(ir_float_from_bits(result, bits)))
+    ir_value *folded = ir_module_const(m->c->module, result, bits);
+    if (op != IR_BITCAST && !wgsl_is_valid_constant(m->c, m->scalar, folded))
         wgsl_fail_early(m->c, m->stage, m->at, "this constant is not a finite %s",
                         WGSL_SCALARS[m->scalar].name);
-    return ir_module_const(m->c->module, result, bits);
+    return folded;
 }

@@ -1,5 +1,6 @@
 /* Functions, calls and returns. A small value is passed as its scalars. A pointer, a large value
- * and the place for a large result (which comes first) are each a base, an offset and a guard. */
+ * and the place for a large result (which comes first) are each a base, an offset and a guard.
+ * A pointer to something of runtime size adds its length. */
 #include "front/wgsl/value.h"
 
 static const wgsl_memory TEMPORARY = {SPACE_FUNCTION, true};
@@ -9,6 +10,10 @@ typedef VEC(ir_value *) value_list;
 
 static bool is_passed_as_place(const wgsl_type *type) {
     return type->kind == TYPE_POINTER || wgsl_is_large(type);
+}
+
+static bool has_length(const wgsl_type *type) {
+    return type->kind == TYPE_POINTER && type->element->holds & HOLDS_RUNTIME_ARRAY;
 }
 
 static wgsl_memory memory_of(const wgsl_type *type) {
@@ -22,6 +27,8 @@ static void add_types(wgsl_compiler *c, type_list *list, const wgsl_type *type) 
         vec_push(c->mem, list, IR_REF);
         vec_push(c->mem, list, ir_address_type(WGSL_SPACES[memory_of(type).space].ir));
         vec_push(c->mem, list, IR_BOOL);
+        if (has_length(type))
+            vec_push(c->mem, list, IR_I32);
         return;
     }
     wgsl_value model = wgsl_zero(c, 0, type);
@@ -47,6 +54,7 @@ static wgsl_value receive(wgsl_compiler *c, wgsl_position at, const wgsl_type *t
                               (type->kind == TYPE_POINTER ? type->element : type)->align_bytes,
                           .root = parameter};
     *next += IR_DATA;
+    place->length = has_length(type) ? (*next)++ : NULL;
     return (wgsl_value){.type = type, .place = place, .at = at, .stage = STAGE_RUNTIME};
 }
 
@@ -167,6 +175,8 @@ static void pass(wgsl_compiler *c, value_list *list, wgsl_value value) {
     else
         for (uint32_t i = 0; i < value.type->scalar_count; i++)
             vec_push(c->mem, list, value.scalars[i]);
+    if (has_length(value.type))
+        vec_push(c->mem, list, wgsl_runtime_length(c, value.place));
 }
 
 static bool uses_conflict(unsigned a, unsigned b) {

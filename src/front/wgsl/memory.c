@@ -60,11 +60,14 @@ static wgsl_place place_at_index(wgsl_compiler *c, wgsl_place place, const wgsl_
     return place;
 }
 
+ir_value *wgsl_runtime_length(wgsl_compiler *c, const wgsl_place *place) {
+    return place->length ? place->length : ir_op1(&c->b, IR_ARRAY_LENGTH, place->base);
+}
+
 static void guard_index(wgsl_compiler *c, wgsl_place *place, const wgsl_type *type,
                         ir_value *index) {
     ir_builder *b = &c->b;
-    ir_value *count =
-        type->count ? ir_const_u32(b, type->count) : ir_op1(b, IR_ARRAY_LENGTH, place->base);
+    ir_value *count = type->count ? ir_const_u32(b, type->count) : wgsl_runtime_length(c, place);
     if (index->type != IR_I32)
         count = ir_convert(b, IR_URESIZE, index->type, count);
     ir_value *in_bounds = ir_op2(b, IR_IN_BOUNDS, index, count);
@@ -79,7 +82,7 @@ wgsl_place wgsl_place_of_element(wgsl_compiler *c, const wgsl_place *place, cons
     if (index.stage != STAGE_RUNTIME && x->bits < MAX(type->count, 1))
         return wgsl_place_after(&element, x->bits * type->stride_bytes);
 
-    if (is_buffer(place->memory))
+    if (is_buffer(place->memory) || !type->count)
         guard_index(c, &element, type, x);
     else
         x = ir_op_const(&c->b, IR_CLAMP_INDEX, x, type->count);
@@ -130,6 +133,28 @@ static void move_scalars(wgsl_compiler *c, direction way, const wgsl_place *plac
         for (uint32_t i = 0; i < type->count; i++)
             scalars[i] = &load->results[i];
     }
+}
+
+/* Loads the whole vector, which is one access; stores only the components named. */
+static void move_swizzled(wgsl_compiler *c, direction way, const wgsl_place *place,
+                          const wgsl_type *type, ir_value **scalars) {
+    ir_value *whole[4];
+    if (way == LOAD)
+        move_scalars(c, LOAD, place, place->swizzled, whole);
+    for (uint32_t i = 0; i < type->count; i++) {
+        wgsl_place component = wgsl_place_after(place, place->components[i] * type->stride_bytes);
+        if (way == LOAD)
+            scalars[i] = whole[place->components[i]];
+        else
+            move_scalars(c, STORE, &component, type->element, &scalars[i]);
+    }
+}
+
+static void move(wgsl_compiler *c, direction way, const wgsl_place *place, wgsl_value value) {
+    if (place->swizzled)
+        move_swizzled(c, way, place, value.type, value.scalars);
+    else
+        move_scalars(c, way, place, value.type, value.scalars);
 }
 
 static void copy(wgsl_compiler *c, wgsl_position at, const wgsl_type *type, const wgsl_place *to,
@@ -193,7 +218,7 @@ wgsl_value wgsl_load(wgsl_compiler *c, wgsl_value value) {
 
     if (!wgsl_is_large(value.type)) {
         wgsl_value loaded = wgsl_new_value(c, value.at, value.type, STAGE_RUNTIME);
-        move_scalars(c, LOAD, value.place, value.type, loaded.scalars);
+        move(c, LOAD, value.place, loaded);
         return loaded;
     }
     if (value.is_reference) {
@@ -209,7 +234,7 @@ void wgsl_store(wgsl_compiler *c, const wgsl_place *to, wgsl_value value) {
     check_loadable(c, value);
     wgsl_note_use(c, to, USE_WRITE);
     if (!wgsl_is_large(value.type))
-        move_scalars(c, STORE, to, value.type, wgsl_load(c, value).scalars);
+        move(c, STORE, to, wgsl_load(c, value));
     else
         copy(c, value.at, value.type, to, value.scalars ? wgsl_in_memory(c, value) : value.place);
 }

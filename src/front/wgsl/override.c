@@ -85,7 +85,7 @@ void wgsl_declare_override(wgsl_compiler *c, wgsl_decl *decl) {
                   wgsl_type_name(c, initial.type));
 
     wgsl_calc m = {c, initial.type->scalar, STAGE_OVERRIDE, decl->at, false};
-    ir_value *scalar = decl->init ? initial.scalars[0] : wgsl_number(&m, 1);
+    ir_value *scalar = decl->init ? initial.scalars[0] : wgsl_number(&m, WGSL_PLACEHOLDER);
     if (setting)
         scalar = read_setting(&m, setting);
     else if (!decl->init)

@@ -35,7 +35,8 @@ static const char ENABLE_EXTENSIONS[] =
 static const char LANGUAGE_EXTENSIONS[] =
     "packed_4x8_integer_dot_product unrestricted_pointer_parameters pointer_composite_access "
     "uniform_buffer_standard_layout subgroup_id subgroup_uniformity linear_indexing "
-    "immediate_address_space readonly_and_readwrite_storage_textures texture_and_sampler_let "
+    "buffer_view swizzle_assignment immediate_address_space "
+    "readonly_and_readwrite_storage_textures texture_and_sampler_let "
     "texture_formats_tier1 fragment_depth";
 
 static const wgsl_attribute *find_attribute(wgsl_attributes attributes, wgsl_attribute_kind kind) {

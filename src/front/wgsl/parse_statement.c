@@ -262,7 +262,7 @@ static void find_loop_behaviors(wgsl_parser *p, wgsl_stmt *loop) {
         inside |= loop->continuing->behaviors;
     loop->behaviors = (inside & MAY_RETURN) | (inside & MAY_BREAK ? MAY_GO_ON : 0);
     if (!loop->behaviors)
-        wgsl_fail(p->c, loop->at, "this loop has no way out");
+        p->found.obstacle = (wgsl_obstacle){"this loop has no way out", KEEL_BAD_INPUT, loop->at};
 }
 
 /* Gives a block, which holds the start of a `for`, and the loop. */

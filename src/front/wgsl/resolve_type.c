@@ -34,6 +34,7 @@ bool wgsl_find_generator(const char *name, wgsl_generator *generator) {
     }
     *generator = (wgsl_generator){.kind = !strcmp(name, "array")    ? TYPE_ARRAY
                                           : !strcmp(name, "atomic") ? TYPE_ATOMIC
+                                          : !strcmp(name, "buffer") ? TYPE_BUFFER
                                           : !strcmp(name, "ptr")    ? TYPE_POINTER
                                                                     : TYPE_SCALAR};
     return generator->kind != TYPE_SCALAR;
@@ -65,20 +66,26 @@ static wgsl_scalar scalar_of(wgsl_compiler *c, const wgsl_expr *name, wgsl_scala
     return type->scalar;
 }
 
-static const wgsl_type *resolve_array(wgsl_compiler *c, const wgsl_expr *name) {
-    wgsl_check_templates(c, name, 1, 2);
-    const wgsl_type *element = wgsl_resolve_type(c, name->templates.items[0]);
-    if (name->templates.count == 1)
-        return wgsl_array_type(c, name->at, element, 0, false);
-
-    uint32_t unevaluated = c->unevaluated;
-    c->unevaluated = 0;
-    wgsl_value size = wgsl_early_value(c, name->templates.items[1], STAGE_OVERRIDE);
-    int64_t count = wgsl_integer_of(c, size);
-    if (count <= 0)
-        wgsl_fail_early(c, size.stage, size.at, "an array needs at least one element");
-    c->unevaluated = unevaluated;
-    return wgsl_array_type(c, size.at, element, MAX(count, 1), size.stage == STAGE_OVERRIDE);
+/* `array<T, N>` or `buffer<N>`. Without N, its size is known only at run time. */
+static const wgsl_type *resolve_sized(wgsl_compiler *c, const wgsl_expr *name, bool is_array) {
+    wgsl_check_templates(c, name, is_array, is_array + 1);
+    const wgsl_type *element = is_array ? wgsl_resolve_type(c, name->templates.items[0]) : NULL;
+    wgsl_value size = {.at = name->at};
+    int64_t count = 0;
+    if (name->templates.count > is_array) {
+        uint32_t unevaluated = c->unevaluated;
+        c->unevaluated = 0;
+        size = wgsl_early_value(c, vec_last(&name->templates), STAGE_OVERRIDE);
+        count = wgsl_integer_of(c, size);
+        if (count <= 0) {
+            wgsl_fail_early(c, size.stage, size.at, "this size must be at least 1");
+            count = WGSL_PLACEHOLDER;
+        }
+        c->unevaluated = unevaluated;
+    }
+    bool by_override = size.stage == STAGE_OVERRIDE;
+    return is_array ? wgsl_array_type(c, size.at, element, count, by_override)
+                    : wgsl_buffer_type(c, size.at, count, by_override);
 }
 
 static const wgsl_type *resolve_pointer(wgsl_compiler *c, const wgsl_expr *name) {
@@ -87,7 +94,7 @@ static const wgsl_type *resolve_pointer(wgsl_compiler *c, const wgsl_expr *name)
     wgsl_memory memory =
         wgsl_resolve_memory(c, args[0], name->templates.count > 2 ? args[2] : NULL);
     const wgsl_type *to = wgsl_resolve_type(c, args[1]);
-    wgsl_check_storable(c, args[1]->at, to, memory);
+    wgsl_check_storable(c, args[1]->at, to, memory, true);
     return wgsl_pointer_type(c, to, memory);
 }
 
@@ -103,7 +110,8 @@ const wgsl_type *wgsl_named_type(wgsl_compiler *c, const wgsl_expr *name) {
         wgsl_fail(c, name->at, "unknown type '%s'", name->name->text);
 
     switch (g.kind) {
-    case TYPE_ARRAY: return resolve_array(c, name);
+    case TYPE_ARRAY:
+    case TYPE_BUFFER: return resolve_sized(c, name, g.kind == TYPE_ARRAY);
     case TYPE_POINTER: return resolve_pointer(c, name);
     case TYPE_ATOMIC: return wgsl_atomic_type(c, scalar_of(c, name, g.scalar, SCALARS_ATOMIC));
     case TYPE_MATRIX:
@@ -148,8 +156,9 @@ wgsl_memory wgsl_resolve_memory(wgsl_compiler *c, const wgsl_expr *space, const 
 }
 
 void wgsl_check_storable(wgsl_compiler *c, wgsl_position at, const wgsl_type *type,
-                         wgsl_memory memory) {
+                         wgsl_memory memory, bool is_pointee) {
     bool storage = memory.space == SPACE_STORAGE, workgroup = memory.space == SPACE_WORKGROUP;
+    bool holds_buffers = storage || workgroup || memory.space == SPACE_UNIFORM;
     const char *reason = NULL;
     if (type->holds & HOLDS_POINTER)
         reason = "a pointer cannot be stored";
@@ -157,7 +166,9 @@ void wgsl_check_storable(wgsl_compiler *c, wgsl_position at, const wgsl_type *ty
         reason = "the host cannot share a bool; use u32";
     else if (type->holds & HOLDS_ATOMIC && !workgroup && !(storage && memory.writable))
         reason = "atomics need workgroup or read_write storage memory";
-    else if (type->holds & HOLDS_RUNTIME_ARRAY && !storage)
+    else if (type->holds & HOLDS_BUFFER && !holds_buffers)
+        reason = "a buffer needs storage, uniform or workgroup memory";
+    else if (type->holds & HOLDS_RUNTIME_ARRAY && !storage && !(is_pointee && holds_buffers))
         reason = "a runtime-sized array needs storage memory";
     else if (type->holds & HOLDS_OVERRIDE_ARRAY && !workgroup)
         reason = "an array sized by an override needs workgroup memory";

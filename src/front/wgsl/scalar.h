@@ -18,6 +18,8 @@ typedef struct wgsl_calc {
 uint64_t wgsl_largest_integer(wgsl_scalar scalar);
 /* As strtod, in any locale, rounded to that type. */
 double wgsl_read_float(wgsl_compiler *c, const char *string, char **end, wgsl_scalar scalar);
+/* WGSL has no infinite or NaN constants. With naga, f64 has them; so does keel's math library. */
+bool wgsl_is_valid_constant(const wgsl_compiler *c, wgsl_scalar scalar, const ir_value *x);
 /* Of any scalar type that holds the number. */
 ir_value *wgsl_number(const wgsl_calc *m, double number);
 /* Of the calculation's type, cut to its width. */

@@ -30,9 +30,10 @@ static wgsl_value assignment_target(wgsl_compiler *c, const wgsl_expr *expr) {
                   target.type->kind == TYPE_POINTER ? "write '*' before a pointer"
                                                     : "declare it with 'var'");
     if (!target.is_reference)
-        wgsl_fail(c, target.at,
-                  "only a variable, or a member, element or single component of one, can be "
-                  "assigned to");
+        wgsl_fail(c, target.at, "only a variable, or a part of one, can be assigned to");
+    for (uint32_t i = 0; target.place->swizzled && i < target.type->count; i++)
+        if (memchr(target.place->components, target.place->components[i], i))
+            wgsl_fail(c, target.at, "this assigns to a component twice");
     if (!target.place->memory.writable)
         wgsl_fail(c, target.at, "'%s' is read-only%s", target.place->root->name->text,
                   target.place->memory.space == SPACE_STORAGE ? "; declare it 'read_write'" : "");

@@ -266,7 +266,8 @@ typedef enum wgsl_decl_kind {
     DECL_ASSERT,
 } wgsl_decl_kind;
 
-/* Why a declaration is only for graphics. That is an error only if a kernel needs it. */
+/* Why a declaration cannot be compiled, such as a texture. That is an error only if a kernel needs
+ * it. */
 typedef struct wgsl_obstacle {
     const char *reason; /* NULL if there is none. */
     keel_status status;

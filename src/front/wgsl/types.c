@@ -95,7 +95,7 @@ static void check_size(wgsl_compiler *c, wgsl_position at, uint64_t size_bytes) 
 
 static void check_part(wgsl_compiler *c, wgsl_position at, const wgsl_type *part,
                        unsigned forbidden) {
-    if (part->holds & forbidden)
+    if (part->holds & (forbidden | HOLDS_POINTER | HOLDS_OVERRIDE_ARRAY | HOLDS_BUFFER))
         wgsl_fail(c, at, "%s cannot be part of this type", wgsl_type_name(c, part));
     if (part->depth >= WGSL_MAX_TYPE_DEPTH)
         wgsl_fail(c, at, "types nest deeper than the limit of %d", WGSL_MAX_TYPE_DEPTH);
@@ -103,12 +103,24 @@ static void check_part(wgsl_compiler *c, wgsl_position at, const wgsl_type *part
 
 const wgsl_type *wgsl_array_type(wgsl_compiler *c, wgsl_position at, const wgsl_type *element,
                                  uint64_t count, bool by_override) {
-    check_part(c, at, element, HOLDS_POINTER | HOLDS_RUNTIME_ARRAY | HOLDS_OVERRIDE_ARRAY);
+    check_part(c, at, element, HOLDS_RUNTIME_ARRAY);
     check_size(c, at, count);
     wgsl_type array = sequence_of(TYPE_ARRAY, element, (uint32_t)count);
     check_size(c, at, count * array.stride_bytes);
     array.holds |= by_override ? HOLDS_OVERRIDE_ARRAY : count ? 0 : HOLDS_RUNTIME_ARRAY;
     return unique(c, array, by_override);
+}
+
+const wgsl_type *wgsl_buffer_type(wgsl_compiler *c, wgsl_position at, uint64_t size_bytes,
+                                  bool by_override) {
+    const wgsl_type *word =
+        wgsl_scalar_type(c, size_bytes % 4 && c->f16_enabled ? WGSL_F16 : WGSL_U32);
+    if (size_bytes % word->size_bytes)
+        wgsl_fail(c, at, "a buffer's size must be a multiple of %u", word->size_bytes);
+    wgsl_type buffer = *wgsl_array_type(c, at, word, size_bytes / word->size_bytes, by_override);
+    buffer.kind = TYPE_BUFFER;
+    buffer.holds |= HOLDS_BUFFER;
+    return unique(c, buffer, by_override);
 }
 
 const wgsl_type *wgsl_atomic_type(wgsl_compiler *c, wgsl_scalar scalar) {
@@ -133,9 +145,7 @@ wgsl_type *wgsl_struct_begin(wgsl_compiler *c, const wgsl_decl *decl, uint32_t m
 
 void wgsl_struct_add(wgsl_compiler *c, wgsl_position at, wgsl_type *type, const wgsl_symbol *name,
                      const wgsl_type *member_type, uint32_t align_bytes, uint32_t size_bytes) {
-    check_part(c, at, member_type,
-               HOLDS_POINTER | HOLDS_OVERRIDE_ARRAY |
-                   (member_type->kind == TYPE_STRUCT ? HOLDS_RUNTIME_ARRAY : 0));
+    check_part(c, at, member_type, member_type->kind == TYPE_STRUCT ? HOLDS_RUNTIME_ARRAY : 0);
     if (type->holds & HOLDS_RUNTIME_ARRAY)
         wgsl_fail(c, at, "no member can follow a runtime-sized array");
     void **slot = map_slot(c->mem, &type->members_by_name, &name, sizeof name);
@@ -194,6 +204,13 @@ const wgsl_type *wgsl_result_type(wgsl_compiler *c, wgsl_result result, const wg
     return *slot_of(c, TYPE_STRUCT, of, 0, result) = type;
 }
 
+uint64_t wgsl_least_bytes(const wgsl_type *type) {
+    if (!(type->holds & HOLDS_RUNTIME_ARRAY))
+        return type->size_bytes;
+    const wgsl_type *array = type->kind == TYPE_STRUCT ? type->members[type->count - 1].type : type;
+    return (uint64_t)type->size_bytes + array->stride_bytes;
+}
+
 wgsl_member wgsl_part(const wgsl_type *type, uint32_t index) {
     if (type->kind == TYPE_STRUCT)
         return type->members[index];
@@ -222,9 +239,18 @@ bool wgsl_scalar_converts(wgsl_scalar from, wgsl_scalar to) {
            (from == WGSL_ABSTRACT_FLOAT && wgsl_in(to, SCALARS_FLOAT));
 }
 
+/* A pointer to a buffer may be passed as one to a smaller buffer, or to one of any size. */
+static bool pointer_converts(const wgsl_type *from, const wgsl_type *to) {
+    return from->memory.space == to->memory.space && from->memory.writable == to->memory.writable &&
+           from->element->kind == TYPE_BUFFER && to->element->kind == TYPE_BUFFER &&
+           from->element->size_bytes >= to->element->size_bytes;
+}
+
 bool wgsl_type_converts(const wgsl_type *from, const wgsl_type *to) {
     if (from == to)
         return true;
+    if (from->kind == TYPE_POINTER && to->kind == TYPE_POINTER)
+        return pointer_converts(from, to);
     if (!wgsl_in(from->scalar, SCALARS_ABSTRACT) || from->kind != to->kind ||
         from->count != to->count || from->result != to->result || from->holds != to->holds)
         return false;
@@ -261,6 +287,8 @@ const char *wgsl_type_name(wgsl_compiler *c, const wgsl_type *type) {
     case TYPE_ARRAY:
         return type->count ? arena_printf(c->mem, "array<%s, %u>", element, type->count)
                            : arena_printf(c->mem, "array<%s>", element);
+    case TYPE_BUFFER:
+        return type->count ? arena_printf(c->mem, "buffer<%u>", type->size_bytes) : "buffer";
     case TYPE_ATOMIC: return arena_printf(c->mem, "atomic<%s>", scalar);
     case TYPE_POINTER:
         return arena_printf(c->mem, "ptr<%s, %s, %s>", WGSL_SPACES[type->memory.space].name,

@@ -66,6 +66,7 @@ typedef enum wgsl_type_kind {
     TYPE_ARRAY,
     TYPE_STRUCT,
     TYPE_ATOMIC,
+    TYPE_BUFFER, /* Untyped bytes, laid out and shown to the host as an array of words. */
     TYPE_POINTER,
 } wgsl_type_kind;
 
@@ -76,6 +77,7 @@ enum {
     HOLDS_POINTER = 1 << 2,
     HOLDS_RUNTIME_ARRAY = 1 << 3,
     HOLDS_OVERRIDE_ARRAY = 1 << 4,
+    HOLDS_BUFFER = 1 << 5,
 };
 
 /* The structs that built-in functions return. */
@@ -110,6 +112,8 @@ const wgsl_type *wgsl_matrix_type(wgsl_compiler *c, wgsl_scalar scalar, uint32_t
                                   uint32_t rows);
 const wgsl_type *wgsl_array_type(wgsl_compiler *c, wgsl_position at, const wgsl_type *element,
                                  uint64_t count, bool by_override);
+const wgsl_type *wgsl_buffer_type(wgsl_compiler *c, wgsl_position at, uint64_t size_bytes,
+                                  bool by_override);
 const wgsl_type *wgsl_atomic_type(wgsl_compiler *c, wgsl_scalar scalar);
 const wgsl_type *wgsl_pointer_type(wgsl_compiler *c, const wgsl_type *to, wgsl_memory memory);
 const wgsl_type *wgsl_result_type(wgsl_compiler *c, wgsl_result result, const wgsl_type *of);
@@ -120,6 +124,8 @@ void wgsl_struct_add(wgsl_compiler *c, wgsl_position at, wgsl_type *type, const 
                      const wgsl_type *member_type, uint32_t align_bytes, uint32_t size_bytes);
 void wgsl_struct_end(wgsl_compiler *c, wgsl_position at, wgsl_type *type);
 
+/* Its size, with one element in any runtime-sized array. */
+uint64_t wgsl_least_bytes(const wgsl_type *type);
 /* An element or member of a composite type. */
 wgsl_member wgsl_part(const wgsl_type *type, uint32_t index);
 
@@ -160,6 +166,6 @@ void wgsl_check_templates(wgsl_compiler *c, const wgsl_expr *name, uint32_t leas
 void wgsl_check_enabled(wgsl_compiler *c, wgsl_position at, wgsl_scalar scalar);
 /* `access` may be NULL. */
 wgsl_memory wgsl_resolve_memory(wgsl_compiler *c, const wgsl_expr *space, const wgsl_expr *access);
-/* Fails unless that memory can hold the type. */
+/* Fails unless that memory can hold the type, or for a pointee, a view of a buffer as that type. */
 void wgsl_check_storable(wgsl_compiler *c, wgsl_position at, const wgsl_type *type,
-                         wgsl_memory memory);
+                         wgsl_memory memory, bool is_pointee);

@@ -105,18 +105,22 @@ static flow_node *call_function(analysis *a, flow_node *flow, const wgsl_expr *c
     return flow_both(&a->graph, flow, flow_apply(&a->graph, &summary->result, inputs));
 }
 
-static flow_node *call_any(analysis *a, flow_node *flow, const wgsl_expr *call) {
+static operand call_any(analysis *a, flow_node *flow, const wgsl_expr *call) {
     if (call->decl && call->decl->kind == DECL_FUNCTION)
-        return call_function(a, flow, call);
-    flow_node *result = flow;
-    vec_each (arg, &call->args)
-        result = flow_both(&a->graph, result, value_of(a, flow, *arg));
-
+        return (operand){.node = call_function(a, flow, call)};
+    operand result = {.node = flow};
     const wgsl_builtin *builtin = wgsl_find_builtin(call);
+    vec_each (arg, &call->args) {
+        operand x = load(a, evaluate(a, flow, *arg));
+        if (builtin && x.is_pointer && wgsl_gives_view(builtin))
+            result = x;
+        result.node = flow_both(&a->graph, result.node, x.node);
+    }
+
     if (builtin && wgsl_is_barrier(builtin))
-        require(a, result, call);
-    else if (builtin && wgsl_varies(builtin))
-        return flow_varying(&a->graph, builtin->name);
+        require(a, result.node, call);
+    else if (builtin && builtin->kind == BUILTIN_EFFECT)
+        result.node = flow_varying(&a->graph, builtin->name);
     return result;
 }
 
@@ -131,7 +135,7 @@ static operand take_step(analysis *a, flow_node *flow, operand x, const wgsl_exp
     switch (step->kind) {
     case EXPR_LITERAL: return (operand){.node = flow};
     case EXPR_NAME: return named(a, flow, step->decl);
-    case EXPR_CALL: return (operand){.node = call_any(a, flow, step)};
+    case EXPR_CALL: return call_any(a, flow, step);
     case EXPR_MEMBER: return (operand){x.node, x.root, false, true};
     case EXPR_INDEX:
         x.node = flow_both(&a->graph, x.node, value_of(a, flow, step->operand));

@@ -76,7 +76,13 @@ wgsl_value wgsl_convert(wgsl_compiler *c, wgsl_value value, const wgsl_type *to)
         wgsl_fail(c, value.at, "expected %s, found %s", wgsl_type_name(c, to),
                   wgsl_type_name(c, value.type));
 
-    if (to->kind == TYPE_ARRAY && !c->unevaluated) {
+    if (to->kind == TYPE_POINTER) {
+        wgsl_place *place = arena_copy(c->mem, value.place, sizeof *place);
+        if (value.type->element->count)
+            place->length =
+                ir_const_u32(&c->b, value.type->element->size_bytes / to->element->stride_bytes);
+        value.place = place;
+    } else if (to->kind == TYPE_ARRAY && !c->unevaluated) {
         /* A table is converted once, however often it is used. */
         const void *key[] = {value.scalars, to};
         void **slot = map_slot(c->mem, &c->conversions, key, sizeof key);

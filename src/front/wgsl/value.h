@@ -8,10 +8,14 @@ typedef struct wgsl_place {
     wgsl_memory memory;
     ir_value *base;
     ir_value *offset, *guard; /* NULL for 0 and for true. */
+    ir_value *length; /* Of its runtime-sized array. NULL if that reaches to the buffer's end. */
     uint64_t constant_bytes;
     uint32_t align_bytes;  /* Of base + offset. */
     const wgsl_decl *root; /* The variable or pointer parameter; NULL for a temporary. */
     bool is_component;     /* Of a vector. */
+    /* For several components of a vector: the vector's type, and which they are. */
+    const wgsl_type *swizzled;
+    uint8_t components[4];
 } wgsl_place;
 
 /* A reference or a pointer has a place. Other values have their scalars, in the order of memory.
@@ -71,6 +75,7 @@ wgsl_place wgsl_place_after(const wgsl_place *place, uint64_t bytes);
 /* `index` is a concrete integer. */
 wgsl_place wgsl_place_of_element(wgsl_compiler *c, const wgsl_place *place, const wgsl_type *type,
                                  wgsl_value index);
+ir_value *wgsl_runtime_length(wgsl_compiler *c, const wgsl_place *place);
 ir_pointer wgsl_address(wgsl_compiler *c, const wgsl_place *place);
 void wgsl_note_use(wgsl_compiler *c, const wgsl_place *place, unsigned use);
 
