@@ -59,5 +59,6 @@ target_link_options(keel_sim_static INTERFACE LINKER:-u,keel_sim_create)
 set_source_files_properties(src/back/cpu/lanewise.c src/back/cpu/memory.c
                             PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math")
 
+include(cmake/math.cmake)
 include(cmake/programs.cmake)
 add_subdirectory(tests)

@@ -105,6 +105,10 @@ static void lower_operations(opt_context *context) {
     bool changed = OPTIMISE(opt_divide_by_constants);
     changed |= RUN(opt_lower_subgroups);
     changed |= RUN(opt_lower_narrow);
+    if (RUN_ON_MODULE(opt_lower_math)) {
+        RUN_ON_MODULE(opt_inline);
+        changed = true;
+    }
     if (changed)
         tidy(context);
 }
