@@ -61,4 +61,5 @@ set_source_files_properties(src/back/cpu/lanewise.c src/back/cpu/memory.c
 
 include(cmake/math.cmake)
 include(cmake/programs.cmake)
+include(cmake/install.cmake)
 add_subdirectory(tests)

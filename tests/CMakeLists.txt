@@ -9,7 +9,7 @@ add_compile_definitions(SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_
 
 glob_sources(support_sources support)
 add_library(test_support STATIC ${support_sources})
-target_link_libraries(test_support PUBLIC keel_sim_static ${CMOCKA})
+target_link_libraries(test_support PUBLIC keel_sim_static keel_tool ${CMOCKA})
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
 foreach(source ${unit_tests})

@@ -1,0 +1,52 @@
+# A thin layer over CMake. Each target first installs what this machine lacks, and says so.
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+
+MAKEFLAGS += --no-print-directory
+.PHONY: all demo test test-gpu bench lint install clean
+
+build = cmake -B $(1) $(CMAKE_FLAGS) $(2) --log-level=NOTICE && cmake --build $(1) --parallel $(JOBS)
+
+all:
+	@scripts/setup build
+	cmake -B build $(CMAKE_FLAGS)
+	cmake --build build --parallel $(JOBS)
+
+demo:
+	@scripts/setup build
+	$(call build,build) --target keel example_mandelbrot
+	build/keel devices
+	build/keel run examples/saxpy.wgsl x=iota:4 y=10,20,30,40 a=2 --threads 4 --print y
+	build/keel run examples/saxpy.wgsl x=iota:1000000 y=random:1000000 a=2 --threads 1000000 \
+	    --save y=build/out.npy
+	build/examples/mandelbrot examples/mandelbrot.wgsl build/mandelbrot.ppm
+
+test:
+	@scripts/setup test
+	$(call build,build)
+	$(call build,build/asan,-DKEEL_SANITIZE=ON)
+	@PATH="$$(scripts/setup path)" tests/run.py --plain build --sanitized build/asan
+
+test-gpu:
+	@scripts/setup test-gpu
+	$(call build,build)
+	@PATH="$$(scripts/setup path)" tests/run.py --plain build --device $${KEEL_TEST_DEVICE:-nv:0}
+
+bench:
+	@scripts/setup build
+	bench/run
+
+lint:
+	@scripts/setup lint
+	cmake -B build $(CMAKE_FLAGS) --log-level=NOTICE
+	@PATH="$$(scripts/setup path)" scripts/lint
+
+install:
+	@scripts/setup build
+	$(call build,build) --target installed_parts
+	DESTDIR="$(DESTDIR)" cmake --install build --prefix "$(PREFIX)"
+	@if [ -z "$(DESTDIR)" ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
+
+clean:
+	rm -rf build

@@ -1,0 +1,27 @@
+# What `make install` installs. Every file finds the others by a relative path, so the tree can move.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set_target_properties(keel_shared PROPERTIES VERSION ${PROJECT_VERSION}
+                                             SOVERSION ${PROJECT_VERSION_MAJOR} EXPORT_NAME keel)
+foreach(library keel_shared keel_static)
+  target_include_directories(${library} INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+endforeach()
+
+add_custom_target(installed_parts)
+add_dependencies(installed_parts keel keel_shared keel_static keel_sim_shared)
+install(TARGETS keel keel_sim_shared)
+install(TARGETS keel_shared keel_static EXPORT keel)
+install(DIRECTORY include/keel TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/keel)
+install(EXPORT keel NAMESPACE keel:: FILE keel-targets.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(package/keel-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES cmake/keel-config.cmake ${PROJECT_BINARY_DIR}/package/keel-config-version.cmake
+        DESTINATION ${package_folder})
+
+file(RELATIVE_PATH libdir_to_includedir ${CMAKE_INSTALL_FULL_LIBDIR}
+     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/keel.pc.in package/keel.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/package/keel.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,0 +1,171 @@
+#!/usr/bin/env python3
+"""Runs every test program of some builds, and ends with one line of totals.
+
+A program that crashes, leaks, runs too long or runs no test counts as one more failure.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TIMEOUT_S = 900
+
+
+@dataclass
+class Result:
+    """One test's name, its outcome (passed, failed or skipped), and what it had to say."""
+
+    name: str
+    outcome: str
+    text: str = ""
+
+
+def read_cmocka(output):
+    outcomes = {"OK": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
+    for block in output.split("[ RUN      ] ")[1:]:
+        name, _, rest = block.partition("\n")
+        if end := re.search(r"\[ +(OK|FAILED|SKIPPED) +\] " + re.escape(name), rest):
+            text = rest[: end.start()]
+            if end[1] == "SKIPPED":
+                text = "; ".join(re.findall(r"skipped: (.*)", text)) or "no reason given"
+            yield Result(name, outcomes[end[1]], text)
+
+
+def read_pytest(output):
+    """Reads the summary that -rA prints."""
+    outcomes = {"PASSED": "passed", "FAILED": "failed", "ERROR": "failed"}
+    summary = output.rpartition("short test summary info")[2]
+    for word, name in re.findall(r"^(PASSED|FAILED|ERROR) (.*)", summary, re.M):
+        yield Result(name, outcomes[word])
+    for count, place, reason in re.findall(r"^SKIPPED \[(\d+)\] (\S+): (.*)", summary, re.M):
+        yield from [Result(place, "skipped", reason)] * int(count)
+
+
+@dataclass
+class Program:
+    name: str
+    command: list
+    environment: dict = field(default_factory=dict)
+    is_pytest: bool = False
+
+    def execute(self):
+        """Returns its output, and what was wrong with its end, if anything."""
+        with subprocess.Popen(
+            self.command,
+            cwd=ROOT,
+            env=os.environ | self.environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        ) as process:
+            try:
+                output, _ = process.communicate(timeout=TIMEOUT_S)
+            except subprocess.TimeoutExpired as expired:
+                process.kill()
+                return (expired.output or b"").decode(errors="replace"), "timed out"
+        if process.returncode < 0:
+            return output, f"died: {signal.strsignal(-process.returncode)}"
+        return output, f"exited with status {process.returncode}" if process.returncode else None
+
+    def run(self):
+        start = time.monotonic()
+        try:
+            output, problem = self.execute()
+        except OSError as error:
+            output, problem = "", f"could not start: {error.strerror}"
+        results = list(read_pytest(output) if self.is_pytest else read_cmocka(output))
+        failed = any(result.outcome == "failed" for result in results)
+        cut_short = not self.is_pytest and output.count("[ RUN      ] ") > len(results)
+        if cut_short or not results or (problem and not failed):
+            ending = output.rpartition("[ RUN      ] ")[2]
+            results.append(Result(problem or "ran no test to its end", "failed", ending))
+        elif failed and self.is_pytest:
+            first = next(result for result in results if result.outcome == "failed")
+            first.text = output[output.find("\n=") : output.rfind("short test summary info")]
+        return results, time.monotonic() - start
+
+
+def unit_programs(build, device):
+    for source in sorted(ROOT.glob("tests/unit/*_test.c")):
+        path = build / "tests" / source.stem
+        if not device:
+            yield Program(str(path), [path.resolve()])
+        elif "KEEL_TEST_DEVICE" in source.read_text():
+            yield Program(str(path), [path.resolve()], {"KEEL_TEST_DEVICE": device})
+
+
+def pytest_program(build, folder):
+    options = ["-q", "-rA", "--tb=short", "--color=no", "-p", "no:cacheprovider"]
+    return Program(
+        f"{folder} on {build}",
+        [sys.executable, "-m", "pytest", *options, folder],
+        {"KEEL_BUILD": str(build.resolve())},
+        is_pytest=True,
+    )
+
+
+def require_device(build, device):
+    """A simulator needs no card, and `keel devices` need not list it."""
+    listing = subprocess.check_output([build / "keel", "devices", "--json"])
+    problems = {card["id"]: card["problem"] for card in json.loads(listing)["devices"]}
+    problem = problems.get(device, f"this machine has only {', '.join(problems)}")
+    if problem and not device.startswith("sim:"):
+        sys.exit(f"cannot test on {device}: {problem}. `make test` needs no card.")
+
+
+def find_programs(arguments):
+    if arguments.device:
+        require_device(arguments.plain, arguments.device)
+        return list(unit_programs(arguments.plain, arguments.device))
+    programs = []
+    for build in filter(None, [arguments.sanitized, arguments.plain]):  # The slow ones go first.
+        programs += [pytest_program(build, "tests/cli"), *unit_programs(build, None)]
+    return [*programs, pytest_program(arguments.plain, "tests/install")]
+
+
+def totals(results):
+    counts = Counter(result.outcome for result in results)
+    return ", ".join(f"{counts[outcome]} {outcome}" for outcome in ["passed", "failed", "skipped"])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--plain", type=Path, required=True, help="a build folder")
+    parser.add_argument("--sanitized", type=Path, help="a build folder made with KEEL_SANITIZE")
+    parser.add_argument("--device", help="run only the programs that take a device, on this one")
+    arguments = parser.parse_args()
+
+    everything, notes = [], []
+    workers = 1 if arguments.device else len(os.sched_getaffinity(0))
+    with ThreadPoolExecutor(workers) as pool, contextlib.ExitStack() as cleanup:
+        cleanup.callback(pool.shutdown, cancel_futures=True)  # Ctrl-C starts no more programs.
+        names = {pool.submit(program.run): program.name for program in find_programs(arguments)}
+        for future in as_completed(names):
+            results, seconds = future.result()
+            everything += results
+            print(f"{names[future]:<42} {seconds:5.1f} s  {totals(results)}", flush=True)
+            for result in results:
+                title = f"{names[future]}: {result.name}"
+                if result.outcome == "failed":
+                    print(f"---- {title}\n{result.text}", flush=True)
+                    notes.append(f"failed: {title}")
+                elif result.outcome == "skipped":
+                    notes.append(f"skipped: {title}: {result.text}")
+    print("", *sorted(notes, reverse=True), totals(everything), sep="\n")
+    return any(result.outcome == "failed" for result in everything)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
