@@ -4,14 +4,26 @@ include(CMakePackageConfigHelpers)
 
 set_target_properties(keel_shared PROPERTIES VERSION ${PROJECT_VERSION}
                                              SOVERSION ${PROJECT_VERSION_MAJOR} EXPORT_NAME keel)
-foreach(library keel_shared keel_static)
+
+# keel_static shows its inner names to the tests. In the archive that users get they are local, so
+# that they cannot collide with a program's own.
+add_custom_command(
+  OUTPUT keel.o DEPENDS keel_static
+  COMMAND ${CMAKE_LINKER} -r --whole-archive $<TARGET_FILE:keel_static> -o keel.o
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden keel.o)
+add_library(keel_archive STATIC ${PROJECT_BINARY_DIR}/keel.o)
+set_target_properties(keel_archive PROPERTIES OUTPUT_NAME keel EXPORT_NAME keel_static
+                                              LINKER_LANGUAGE C ARCHIVE_OUTPUT_DIRECTORY package)
+target_link_libraries(keel_archive INTERFACE m Threads::Threads ${CMAKE_DL_LIBS})
+
+foreach(library keel_shared keel_archive)
   target_include_directories(${library} INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 endforeach()
 
 add_custom_target(installed_parts)
-add_dependencies(installed_parts keel keel_shared keel_static keel_sim_shared)
+add_dependencies(installed_parts keel keel_shared keel_archive keel_sim_shared)
 install(TARGETS keel keel_sim_shared)
-install(TARGETS keel_shared keel_static EXPORT keel)
+install(TARGETS keel_shared keel_archive EXPORT keel)
 install(DIRECTORY include/keel TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
