@@ -125,3 +125,18 @@ ir_value *ir_module_const(ir_module *module, ir_type type, uint64_t bits) {
     }
     return *slot;
 }
+
+ir_op ir_combining_op(ir_combiner combiner, ir_type type) {
+    static const ir_op OPS[][2] = {
+        [IR_COMBINE_ADD] = {IR_IADD, IR_FADD},
+        [IR_COMBINE_MUL] = {IR_IMUL, IR_FMUL},
+        [IR_COMBINE_SMIN] = {IR_SMIN, IR_FMIN},
+        [IR_COMBINE_SMAX] = {IR_SMAX, IR_FMAX},
+        [IR_COMBINE_UMIN] = {IR_UMIN},
+        [IR_COMBINE_UMAX] = {IR_UMAX},
+        [IR_COMBINE_AND] = {IR_AND},
+        [IR_COMBINE_OR] = {IR_OR},
+        [IR_COMBINE_XOR] = {IR_XOR},
+    };
+    return OPS[combiner][ir_type_is_float(type)];
+}

@@ -217,6 +217,9 @@ typedef enum ir_combiner {
     IR_COMBINE_EXCHANGE, /* Only for atomics. */
 } ir_combiner;
 
+/* The operation that does the combining. An exchange has none. */
+ir_op ir_combining_op(ir_combiner combiner, ir_type type);
+
 /* The sources of an access. */
 enum { IR_BASE, IR_OFFSET, IR_GUARD, IR_DATA };
 

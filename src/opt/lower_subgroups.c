@@ -7,21 +7,6 @@
 
 enum { SUBGROUP_SIZE = 32 };
 
-static ir_op combining_op(ir_combiner combiner, ir_type type) {
-    static const ir_op OPS[][2] = {
-        [IR_COMBINE_ADD] = {IR_IADD, IR_FADD},
-        [IR_COMBINE_MUL] = {IR_IMUL, IR_FMUL},
-        [IR_COMBINE_SMIN] = {IR_SMIN, IR_FMIN},
-        [IR_COMBINE_SMAX] = {IR_SMAX, IR_FMAX},
-        [IR_COMBINE_UMIN] = {IR_UMIN},
-        [IR_COMBINE_UMAX] = {IR_UMAX},
-        [IR_COMBINE_AND] = {IR_AND},
-        [IR_COMBINE_OR] = {IR_OR},
-        [IR_COMBINE_XOR] = {IR_XOR},
-    };
-    return OPS[combiner][ir_type_is_float(type)];
-}
-
 static ir_value *identity(ir_builder *b, ir_op op, ir_type type) {
     uint64_t largest_signed = low_mask(ir_type_bits(type) - 1);
     switch (op) {
@@ -51,7 +36,7 @@ static bool lower(ir_builder *b, ir_instr *instr, const opt_context *context) {
     if ((!is_scan && instr->op != IR_REDUCE) || context->target->is_native(instr))
         return false;
 
-    ir_op op = combining_op(instr->variant, instr->type);
+    ir_op op = ir_combining_op(instr->variant, instr->type);
     ir_value *mask = instr->src[0], *value = instr->src[1], *lane = ir_system(b, IR_LANE),
              *givers = mask, *found;
     if (is_scan) {

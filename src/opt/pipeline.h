@@ -6,8 +6,8 @@
 
 typedef struct opt_target {
     uint32_t shared_base; /* The address of the first shared variable. */
-    /* Whether the back end takes this math function, integer division, reduction, scan or operation
-     * on 8- or 16-bit values as it is. The others are rewritten in simpler operations. */
+    /* Whether the back end takes this math function, integer division, atomic, reduction, scan or
+     * operation on 8- or 16-bit values as it is. The others are rewritten in simpler operations. */
     bool (*is_native)(const ir_instr *instr);
     uint32_t unroll_instrs; /* How large a loop may grow by unrolling. */
 } opt_target;

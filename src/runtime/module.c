@@ -10,6 +10,7 @@
 
 static const backend *const BACKENDS[] = {
     &BACKEND_CPU,
+    &BACKEND_SM_90,
 };
 
 const char *keel_version(void) {
