@@ -101,7 +101,8 @@ def unit_programs(build, device):
     for source in sorted(ROOT.glob("tests/unit/*_test.c")):
         path = build / "tests" / source.stem
         if not device:
-            yield Program(str(path), [path.resolve()])
+            # glibc then fills new memory with a pattern, which shows reads of what was never set.
+            yield Program(str(path), [path.resolve()], {"MALLOC_PERTURB_": "165"})
         elif "KEEL_TEST_DEVICE" in source.read_text():
             yield Program(str(path), [path.resolve()], {"KEEL_TEST_DEVICE": device})
 

@@ -50,7 +50,7 @@ def test_a_damaged_container(keel):
 
 
 def test_an_unknown_target(keel):
-    keel.fails(f"compile {SAXPY} --target sm_12 -o kernel.keel", 1, "sm_12", "sm_90")
+    keel.fails(f"compile {SAXPY} --target sm_12 -o kernel.keel", 2, "sm_12", "sm_90")
 
 
 def test_inspect_counts_what_saxpy_does(keel):
