@@ -169,14 +169,27 @@ static bool implies(const ir_value *guard, const ir_value *condition) {
     return guard == condition || (both && (both->src[0] == condition || both->src[1] == condition));
 }
 
+/* A load gives zero where its guard is false, so it can do the work of `condition ? x : 0`. */
+static ir_value *guard_load(ir_builder *b, ir_value *condition, ir_value *x) {
+    const ir_instr *load = x->instr;
+    ir_pointer from = ir_pointer_of(load);
+    if (implies(from.guard, condition))
+        return x;
+    if (!load->access.invariant || !opt_is_plain_access(load) || load->result_count > 1 ||
+        load->block != b->block || !ir_has_one_use(x))
+        return NULL;
+    from.guard = ir_op2(b, IR_AND, from.guard, condition);
+    b->location = load->location;
+    return ir_load(b, from, x->type, 1)->results;
+}
+
 static ir_value *choose(ir_builder *b, ir_value *condition, ir_value *x, ir_value *y) {
     if (condition->kind == IR_VALUE_CONST || x == y)
         return ir_is_const(condition, false) ? y : x;
     if (inside(condition, IR_NOT))
         return ir_op3(b, IR_SELECT, inside(condition, IR_NOT), y, x);
-    const ir_instr *load = ir_as_op(x, IR_LOAD);
-    if (load && ir_is_const(y, 0) && implies(load->src[IR_GUARD], condition))
-        return x;
+    if (x->type != IR_BOOL && ir_as_op(x, IR_LOAD) && ir_is_const(y, 0))
+        return guard_load(b, condition, x);
     if (x->type != IR_BOOL)
         return NULL;
     if (x == condition || ir_is_const(x, true))
@@ -238,6 +251,13 @@ static ir_value *float_with_constant(ir_builder *b, const ir_instr *instr, ir_va
     return y == 0 && !signbit(y) == (instr->op == IR_FSUB) ? x : NULL;
 }
 
+static ir_value *add_negated(ir_builder *b, ir_op op, ir_value *x, ir_value *y) {
+    const ir_instr *negation = ir_as_op(y, IR_FNEG);
+    if (!negation || negation->mode.flush)
+        return NULL;
+    return ir_op2(b, op == IR_FADD ? IR_FSUB : IR_FADD, x, negation->src[0]);
+}
+
 static ir_value *change_sign(ir_builder *b, const ir_instr *instr, ir_value *x) {
     const ir_instr *negation = ir_as_op(x, IR_FNEG);
     if (!negation || instr->mode.flush || negation->mode.flush)
@@ -284,7 +304,7 @@ ir_value *opt_apply_algebra(ir_builder *b, const ir_instr *instr) {
     case IR_JOIN:
         return inside(x, IR_URESIZE) == inside(y, IR_HIGH_WORD) ? inside(x, IR_URESIZE) : NULL;
     case IR_FADD:
-    case IR_FSUB:
+    case IR_FSUB: return by_constant ? float_with_constant(b, instr, x) : add_negated(b, op, x, y);
     case IR_FMUL:
     case IR_FDIV: return by_constant ? float_with_constant(b, instr, x) : NULL;
     case IR_FNEG:

@@ -24,6 +24,11 @@ static uint32_t count_fusions(const ir_value *product) {
     return count;
 }
 
+static ir_value *negate(ir_builder *b, ir_value *x) {
+    uint64_t sign = (uint64_t)1 << (ir_type_bits(x->type) - 1);
+    return x->kind == IR_VALUE_CONST ? ir_const(b, x->type, x->bits ^ sign) : ir_op1(b, IR_FNEG, x);
+}
+
 static bool fuse(ir_builder *b, ir_instr *add, const opt_context *context) {
     (void)context;
     if (add->op != IR_FADD && add->op != IR_FSUB)
@@ -37,7 +42,7 @@ static bool fuse(ir_builder *b, ir_instr *add, const opt_context *context) {
     ir_value *factor = multiply->src[0], *term = add->src[!side];
     if (add->op == IR_FSUB) {
         ir_value **subtracted = side ? &factor : &term;
-        *subtracted = ir_op1(b, IR_FNEG, *subtracted);
+        *subtracted = negate(b, *subtracted);
     }
     return opt_replace(add, ir_op3(b, IR_FFMA, factor, multiply->src[1], term));
 }

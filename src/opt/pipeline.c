@@ -92,6 +92,8 @@ static void drop_checks_and_branches(opt_context *context) {
 
 static void optimise_loops(opt_context *context) {
     OPTIMISE(opt_hoist);
+    if (OPTIMISE(opt_sink_exits))
+        OPTIMISE(opt_simplify_cfg);
     if (OPTIMISE(opt_rotate))
         tidy(context);
     for (uint32_t round = 0; round < MAX_UNROLL_ROUNDS && OPTIMISE(opt_unroll); round++) {

@@ -7,13 +7,13 @@
 #include "opt/access.h"
 #include "opt/trips.h"
 
-enum { MAX_FACTOR = 8, MAX_GROUP_COST = 256, MAX_STEP = 1 << 20 };
+enum { MAX_FACTOR = 8, MAX_GROUP_COST = 256, MAX_STEP = 1 << 27 };
 
 typedef struct plan {
     const ir_loop *loop;
     uint32_t factor;
     uint32_t counter; /* Which of the header's phis. */
-    uint64_t step;
+    ir_value *step;
     ir_value *limit; /* The loop goes on at least while the next count is below this. */
     bool is_signed, leaves_no_rest;
 } plan;
@@ -32,6 +32,19 @@ static uint32_t choose_factor(const ir_block *body, uint32_t budget) {
     return factor;
 }
 
+static bool divides_evenly(const plan *p, const ir_value *first) {
+    uint64_t start, limit, step;
+    return ir_as_const(first, &start) && ir_as_const(p->limit, &limit) &&
+           ir_as_const(p->step, &step) && start < limit && limit <= INT32_MAX &&
+           (limit - start) % (step * p->factor) == 0;
+}
+
+static bool is_small_step(const plan *p, const ir_value *step) {
+    if (step->kind == IR_VALUE_CONST)
+        return step->bits && step->bits <= MAX_STEP;
+    return !ir_loop_defines(p->loop, step); /* Its size is tested at run time. */
+}
+
 /* Looks for `next = counter + step; if (next < limit) repeat`, in any spelling. */
 static bool find_counter(plan *p) {
     const ir_block *body = p->loop->header;
@@ -44,20 +57,16 @@ static bool find_counter(plan *p) {
         return false;
 
     uint32_t side = is_ordering && !repeats_if;
-    ir_value *next = condition->instr->src[side];
+    const ir_instr *next = ir_as_op(condition->instr->src[side], IR_IADD);
     p->limit = condition->instr->src[!side];
-    opt_sum sum = opt_split_sum(next);
-    p->step = (uint64_t)sum.constant;
-    if (ir_type_bits(next->type) < 32 || ir_loop_defines(p->loop, p->limit) || !p->step ||
-        p->step > MAX_STEP)
+    if (!next || ir_type_bits(next->type) < 32 || ir_loop_defines(p->loop, p->limit))
         return false;
     ir_each_phi (phi, body) {
-        if (phi->results == sum.root && phi->src[IR_FROM_LATCH] == next) {
-            uint64_t first, limit;
+        p->step = next->src[next->src[0] == phi->results];
+        if (phi->src[IR_FROM_LATCH] == next->results && is_small_step(p, p->step) &&
+            (next->src[0] == phi->results || next->src[1] == phi->results)) {
             bool is_strict = is_ordering && repeats_if == (op == IR_ULT || op == IR_SLT);
-            p->leaves_no_rest = is_strict && ir_as_const(phi->src[IR_FROM_PREHEADER], &first) &&
-                                ir_as_const(p->limit, &limit) && first < limit &&
-                                limit <= INT32_MAX && (limit - first) % (p->step * p->factor) == 0;
+            p->leaves_no_rest = is_strict && divides_evenly(p, phi->src[IR_FROM_PREHEADER]);
             return true;
         }
         p->counter++;
@@ -65,12 +74,16 @@ static bool find_counter(plan *p) {
     return false;
 }
 
-/* A whole group is left while the counter is below this. It saturates, so as not to wrap. */
+/* A whole group is left while the counter is below this. Rather than wrap, it is the lowest number.
+ */
 static ir_value *group_limit(ir_builder *b, const plan *p) {
-    uint64_t reach = p->step * (p->factor - 1);
-    uint64_t lowest = p->is_signed ? ~low_mask(ir_type_bits(p->limit->type) - 1) : 0;
-    ir_value *limit = ir_op_const(b, p->is_signed ? IR_SMAX : IR_UMAX, p->limit, lowest + reach);
-    return ir_op_const(b, IR_IADD, limit, -reach);
+    ir_type type = p->limit->type;
+    ir_value *lowest = ir_const(b, type, p->is_signed ? ~low_mask(ir_type_bits(type) - 1) : 0);
+    ir_value *reach = ir_op_const(b, IR_IMUL, p->step, p->factor - 1);
+    ir_value *limit =
+        ir_op2(b, p->is_signed ? IR_SMAX : IR_UMAX, p->limit, ir_op2(b, IR_IADD, reach, lowest));
+    limit = ir_op2(b, IR_ISUB, limit, reach);
+    return ir_op3(b, IR_SELECT, ir_op_const(b, IR_ULE, p->step, MAX_STEP), limit, lowest);
 }
 
 /* Gives `block` a phi like each of the loop's, with `values` as first sources, and puts the phis in
