@@ -14,6 +14,8 @@ static bool is_native(const ir_instr *instr) {
     case IR_SREM:
     case IR_FDIV:
     case IR_FSQRT: return ir_type_bits(instr->type) >= 32;
+    case IR_ATOMIC:
+    case IR_COMPARE_SWAP:
     case IR_FFMA: /* In f32 it would round twice. */ return true;
     default: return false;
     }

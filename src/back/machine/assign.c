@@ -1,5 +1,5 @@
-/* Gives each bundle the lowest registers that are free for its whole life: fixed bundles first,
- * then the widest, which are the hardest to fit, and among equals the earliest. */
+/* Gives each bundle the lowest registers that are free for its whole life. No one order of bundles
+ * packs every program well, so a second is tried if the first needs more registers than wanted. */
 #include "back/machine/allocate.h"
 
 #include <stdlib.h>
@@ -13,6 +13,7 @@ typedef uint64_t *timeline;
 typedef struct item {
     mir_bundle *bundle;
     uint32_t start, order;
+    uint32_t length_class; /* Lengths within a factor of 8 count as equal. */
 } item;
 
 typedef struct register_state {
@@ -28,7 +29,7 @@ typedef struct assigner {
 } assigner;
 
 static timeline new_timeline(mir_allocation *a) {
-    return NEW_ARRAY(a->scratch, uint64_t, (a->live.end + LATE_READ_POSITIONS) / 64 + 1);
+    return NEW_ARRAY(a->scratch, uint64_t, (a->live.end + LATE_READ_POSITIONS) / 64 + 2);
 }
 
 static uint64_t word_mask(mir_range range, uint32_t word) {
@@ -48,7 +49,18 @@ static void set_all(timeline line, mir_range range) {
         line[word] |= word_mask(range, word);
 }
 
-static bool fits(const assigner *s, const mir_bundle *bundle, uint32_t base, bool avoid_cooling) {
+/* The positions after a range at which its register may not have been read yet. */
+static mir_range cooling_after(const assigner *s, mir_range range) {
+    bool is_late = any_set(s->late_reads, (mir_range){range.end - 1, range.end});
+    return (mir_range){range.end + 1, range.end + 1 + (is_late ? LATE_READ_POSITIONS : 0)};
+}
+
+static bool causes_wait(const assigner *s, const register_state *state, mir_range range) {
+    return any_set(state->cooling, (mir_range){range.start, range.start + 1}) ||
+           any_set(state->busy, cooling_after(s, range));
+}
+
+static bool fits(const assigner *s, const mir_bundle *bundle, uint32_t base, bool avoid_waits) {
     for (uint32_t i = 0, reg = base; i < bundle->size; i++, reg++) {
         if (!bundle->webs[i])
             continue;
@@ -58,9 +70,7 @@ static bool fits(const assigner *s, const mir_bundle *bundle, uint32_t base, boo
             continue;
         const register_state *state = &s->registers.items[reg];
         vec_each (range, &bundle->webs[i]->ranges)
-            if (any_set(state->busy, *range) ||
-                (avoid_cooling &&
-                 any_set(state->cooling, (mir_range){range->start, range->start + 1})))
+            if (any_set(state->busy, *range) || (avoid_waits && causes_wait(s, state, *range)))
                 return false;
     }
     return true;
@@ -76,17 +86,15 @@ static void occupy(assigner *s, const mir_bundle *bundle) {
         register_state *state = &s->registers.items[bundle->reg + i];
         vec_each (range, &bundle->webs[i]->ranges) {
             set_all(state->busy, *range);
-            if (any_set(s->late_reads, (mir_range){range->end - 1, range->end}))
-                set_all(state->cooling,
-                        (mir_range){range->end + 1, range->end + LATE_READ_POSITIONS});
+            set_all(state->cooling, cooling_after(s, *range));
         }
     }
 }
 
-static bool place_below(assigner *s, mir_bundle *bundle, uint32_t end, bool avoid_cooling) {
+static bool place_below(assigner *s, mir_bundle *bundle, uint32_t end, bool avoid_waits) {
     uint32_t step = MIN(bundle->size, s->file->max_align);
-    for (uint32_t base = 0; base + step <= align_up(end, avoid_cooling ? 1 : step); base += step)
-        if (fits(s, bundle, base, avoid_cooling)) {
+    for (uint32_t base = 0; base + step <= end; base += step)
+        if (fits(s, bundle, base, avoid_waits)) {
             bundle->reg = base;
             return true;
         }
@@ -99,9 +107,10 @@ static uint32_t place_all(assigner *s, const item *items, uint32_t count, uint32
     s->registers.count = 0;
     for (uint32_t i = 0; i < count; i++) {
         mir_bundle *bundle = items[i].bundle;
-        bool placed = bundle->fixed ? fits(s, bundle, bundle->reg, false)
-                                    : place_below(s, bundle, roomy_count, true) ||
-                                          place_below(s, bundle, s->file->count, false);
+        bool placed = bundle->fixed
+                          ? fits(s, bundle, bundle->reg, false)
+                          : place_below(s, bundle, roomy_count, true) ||
+                                place_below(s, bundle, s->file->count + MIR_MAX_TUPLE, false);
         if (!placed)
             return UINT32_MAX;
         occupy(s, bundle);
@@ -109,7 +118,7 @@ static uint32_t place_all(assigner *s, const item *items, uint32_t count, uint32
     return s->registers.count;
 }
 
-static int hardest_first(const void *left, const void *right) {
+static int widest_first(const void *left, const void *right) {
     const item *x = left, *y = right;
     if (x->bundle->fixed != y->bundle->fixed)
         return y->bundle->fixed - x->bundle->fixed;
@@ -118,34 +127,65 @@ static int hardest_first(const void *left, const void *right) {
     return x->start != y->start ? (int)(x->start - y->start) : (int)(x->order - y->order);
 }
 
-static uint32_t start_of(const mir_bundle *bundle) {
-    uint32_t start = UINT32_MAX;
-    for (unsigned i = 0; i < bundle->size; i++)
-        if (bundle->webs[i] && bundle->webs[i]->ranges.count)
-            start = MIN(start, bundle->webs[i]->ranges.items[0].start);
-    return start;
+static int longest_first(const void *left, const void *right) {
+    const item *x = left, *y = right;
+    if (x->bundle->fixed == y->bundle->fixed && x->length_class != y->length_class)
+        return (int)(y->length_class - x->length_class);
+    return widest_first(left, right);
+}
+
+static item describe(mir_bundle *bundle, uint32_t order) {
+    item it = {.bundle = bundle, .start = UINT32_MAX, .order = order};
+    for (unsigned i = 0; i < bundle->size; i++) {
+        if (!bundle->webs[i] || !bundle->webs[i]->ranges.count)
+            continue;
+        uint32_t length = 0;
+        vec_each (range, &bundle->webs[i]->ranges)
+            length += range->end - range->start;
+        it.start = MIN(it.start, bundle->webs[i]->ranges.items[0].start);
+        it.length_class = MAX(it.length_class, log2_u64(length) / 3);
+    }
+    return it;
+}
+
+static bool place_best(assigner *s, item *items, uint32_t count) {
+    static const struct {
+        int (*order)(const void *, const void *);
+        bool avoids_waits;
+    } TRIES[] = {
+        {longest_first, true}, {widest_first, true}, {longest_first, false}, {widest_first, false}};
+    uint32_t wanted = s->file->wanted_count, best = 0, best_used = UINT32_MAX;
+    for (uint32_t i = 0; i <= COUNT_OF(TRIES); i++) {
+        bool is_final = i == COUNT_OF(TRIES);
+        uint32_t pick = is_final ? best : i;
+        qsort(items, count, sizeof(item), TRIES[pick].order);
+        uint32_t used = place_all(s, items, count, TRIES[pick].avoids_waits ? wanted : 0);
+        if (is_final || used <= wanted || (!wanted && used != UINT32_MAX))
+            return used != UINT32_MAX;
+        if (used < best_used) {
+            best = i;
+            best_used = used;
+        }
+    }
+    return false;
 }
 
 bool mir_assign(mir_allocation *a, unsigned file) {
     VEC(item) items = {0};
     for (mir_value value = 1; value < a->func->values.count; value++) {
         mir_bundle *bundle = mir_web_of(a, value)->bundle;
-        if (bundle->file == file && !bundle->listed && start_of(bundle) != UINT32_MAX) {
-            bundle->listed = true;
-            vec_push(a->scratch, &items, (item){bundle, start_of(bundle), value});
-        }
+        if (bundle->file != file || bundle->listed)
+            continue;
+        bundle->listed = true;
+        item it = describe(bundle, value);
+        if (it.start != UINT32_MAX)
+            vec_push(a->scratch, &items, it);
     }
-    if (!items.count)
-        return true;
-    qsort(items.items, items.count, sizeof(item), hardest_first);
 
     assigner s = {.a = a, .file = &a->func->files[file], .late_reads = new_timeline(a)};
     vec_each (block, &a->func->blocks)
         mir_each_instr (instr, *block)
             if (instr->flags & MIR_READS_LATE)
                 set_all(s.late_reads, (mir_range){instr->position, instr->position + 1});
-
-    uint32_t wanted = s.file->wanted_count;
-    return (wanted && place_all(&s, items.items, items.count, wanted) <= wanted) ||
-           place_all(&s, items.items, items.count, 0) != UINT32_MAX;
+    return !items.count || place_best(&s, items.items, items.count);
 }

@@ -37,7 +37,7 @@ static void describe_files(mir_func *mir, sass_shape shape) {
     mir->file_count = FILE_COUNT;
     mir->files[FILE_PREDICATE] = (mir_file){.name = "predicates",
                                             .count = SASS_PT,
-                                            .wanted_count = SASS_PT - 1,
+                                            .wanted_count = SASS_PT,
                                             .max_align = 1,
                                             .spills_to = FILE_REGISTER};
     mir->files[FILE_REGISTER] =
@@ -52,8 +52,10 @@ static void describe_files(mir_func *mir, sass_shape shape) {
 
 /* Takes the occupancy that the code needs anyway, and every register that comes free with it. */
 static void choose_register_budget(mir_func *mir, sass_shape shape) {
-    uint32_t needed =
-        mir_peak_pressure(mir, FILE_REGISTER) + SCHEDULING_REGISTERS + OVERHEAD_REGISTERS;
+    uint32_t predicates = mir_peak_pressure(mir, FILE_PREDICATE);
+    uint32_t spilled_predicates = MAX(predicates, SASS_PT) - SASS_PT;
+    uint32_t needed = mir_peak_pressure(mir, FILE_REGISTER) + spilled_predicates +
+                      SCHEDULING_REGISTERS + OVERHEAD_REGISTERS;
     mir->files[FILE_REGISTER].wanted_count =
         sass_free_registers(shape, needed) - OVERHEAD_REGISTERS;
 }

@@ -167,20 +167,26 @@ static unsigned find_expression(expression *e, const ir_instr *instr) {
     }
 }
 
-/* A comparison can take in another predicate for nothing. */
+/* How much is gained by repeating this source's comparison inside `user`, where it can take in the
+ * other predicate for nothing. Predicates are scarce, so one from far away is worth most. */
+static unsigned gain_from_compare(const ir_instr *user, unsigned src) {
+    const ir_value *value = user->src[src];
+    if (value->kind != IR_VALUE_RESULT || outcomes_of(value->instr->op) == SASS_NEVER)
+        return 0;
+    if (select_foldable(user, src, value->instr->op))
+        return 2;
+    return ir_type_bits(value->instr->type) == 64 ? 0 : value->instr->block != user->block ? 3 : 1;
+}
+
 static bool as_combined_compare(selector *s, const ir_instr *instr, arg *out) {
-    for (unsigned i = 2; instr->op != IR_SELECT && i-- > 0;) {
-        const ir_value *src = instr->src[i];
-        if (src->kind == IR_VALUE_RESULT && outcomes_of(src->instr->op) != SASS_NEVER &&
-            select_foldable(instr, i, src->instr->op)) {
-            sass_combine combine = instr->op == IR_AND  ? SASS_AND
-                                   : instr->op == IR_OR ? SASS_OR
-                                                        : SASS_XOR;
-            *out = select_compare(s, src->instr, combine, arg_of(s, instr->src[1 - i]));
-            return true;
-        }
-    }
-    return false;
+    if (instr->op == IR_SELECT)
+        return false;
+    unsigned i = gain_from_compare(instr, 1) >= gain_from_compare(instr, 0);
+    if (!gain_from_compare(instr, i))
+        return false;
+    sass_combine combine = instr->op == IR_AND ? SASS_AND : instr->op == IR_OR ? SASS_OR : SASS_XOR;
+    *out = select_compare(s, instr->src[i]->instr, combine, arg_of(s, instr->src[1 - i]));
+    return true;
 }
 
 arg select_logic(selector *s, const ir_instr *instr) {

@@ -165,7 +165,7 @@ static void set_cost(const selector *s, mir_instr *mir, const sass_instr *instr)
     mir->cost = (mir_cost){.latency_cycles = (uint16_t)sass_typical_latency(sm, instr),
                            .unit = (uint8_t)sass_unit_of(sm, instr),
                            .unit_cycles = (uint8_t)sass_issue_cycles(sm, instr)};
-    if (!mir->result_count && sass_needs_read_barrier(sm, instr, 0))
+    if (mir->cost.unit == SASS_UNIT_GLOBAL || mir->cost.unit == SASS_UNIT_SHARED)
         mir->flags |= MIR_READS_LATE;
 }
 
@@ -192,8 +192,11 @@ mir_instr *select_emit(selector *s, const request *r) {
         instr->src[i] = placeholder(s, &src[i]);
     inline_constants(s, instr, src);
     for (unsigned i = 0; i < SASS_MAX_SRCS; i++)
-        if (src[i].count)
-            operands[count++] = arg_operand(to_registers(s, src[i]), SLOT_SRC + i);
+        if (src[i].count) {
+            operands[count] = arg_operand(to_registers(s, src[i]), SLOT_SRC + i);
+            bool is_guard = r->op == SASS_LDG && i == SASS_SRC_DATA;
+            operands[count++].lead_cycles = is_guard ? GUARD_LEAD_CYCLES : 0;
+        }
     if (r->guard.count) {
         operands[count] = arg_operand(r->guard, SLOT_GUARD);
         operands[count++].lead_cycles = GUARD_LEAD_CYCLES;
