@@ -286,6 +286,9 @@ bool sass_decode(unsigned sm, const uint32_t words[SASS_INSTR_WORDS], sass_instr
 unsigned sass_dst_registers(unsigned sm, const sass_instr *instr, unsigned dst);
 unsigned sass_src_registers(unsigned sm, const sass_instr *instr, unsigned src);
 
+/* The 32-bit words of a source's value, whatever its kind. */
+unsigned sass_src_words(unsigned sm, const sass_instr *instr, unsigned src);
+
 /* NULL, or what the card would not accept in the control fields or the register tuples. */
 const char *sass_find_fault(unsigned sm, const sass_instr *instr);
 

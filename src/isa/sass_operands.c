@@ -1,7 +1,7 @@
 /* How many registers an operand covers, and what the card demands beyond an encoding. */
 #include "isa/sass_table.h"
 
-static unsigned field_registers(const sass_field *field, const sass_instr *instr) {
+static unsigned field_words(const sass_field *field, const sass_instr *instr) {
     switch (sass_value_of(field, instr)) {
     case VALUE_PAIR:
     case VALUE_F64:
@@ -30,18 +30,24 @@ static bool takes_modifiers(const sass_form *form, const sass_instr *instr) {
 }
 
 /* Forms that take the same modifiers agree on sizes, so the operands need not fit yet. */
-static unsigned operand_registers(unsigned sm, const sass_instr *instr,
-                                  const sass_operand *operand) {
-    if (!is_register(*operand))
-        return 0;
+static unsigned operand_words(unsigned sm, const sass_instr *instr, const sass_operand *operand) {
     for (const sass_form *form = sass_row_of(sm, instr->op)->forms; form->opcode; form++) {
         if (!takes_modifiers(form, instr))
             continue;
         for (const sass_field *field = form->fields; field->kind; field++)
             if (sass_field_is_operand(field) && sass_operand_of(field, instr) == operand)
-                return field_registers(field, instr);
+                return field_words(field, instr);
     }
     return 1;
+}
+
+static unsigned operand_registers(unsigned sm, const sass_instr *instr,
+                                  const sass_operand *operand) {
+    return is_register(*operand) ? operand_words(sm, instr, operand) : 0;
+}
+
+unsigned sass_src_words(unsigned sm, const sass_instr *instr, unsigned src) {
+    return instr->src[src].kind == SASS_NONE ? 0 : operand_words(sm, instr, &instr->src[src]);
 }
 
 unsigned sass_dst_registers(unsigned sm, const sass_instr *instr, unsigned dst) {

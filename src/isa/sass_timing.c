@@ -48,7 +48,7 @@ bool sass_needs_write_barrier(unsigned sm, const sass_instr *instr) {
     if (!is_queue(sass_unit_of(sm, instr)))
         return false;
     for (unsigned i = 0; i < SASS_MAX_DSTS; i++)
-        if (sass_dst_registers(sm, instr, i))
+        if (sass_dst_registers(sm, instr, i) && instr->dst[i].kind != SASS_B)
             return true;
     return false;
 }
@@ -57,6 +57,31 @@ bool sass_needs_write_barrier(unsigned sm, const sass_instr *instr) {
 bool sass_needs_read_barrier(unsigned sm, const sass_instr *instr, unsigned src) {
     return src != SASS_GUARD && is_queue(sass_unit_of(sm, instr)) &&
            instr->src[src].kind == SASS_R && instr->src[src].index != SASS_RZ;
+}
+
+static bool is_memory(sass_unit unit) {
+    return unit == SASS_UNIT_GLOBAL || unit == SASS_UNIT_SHARED;
+}
+
+static bool is_wide_conversion(const sass_instr *instr) {
+    return sass_type_bytes(instr->mod.type) == 8 || sass_type_bytes(instr->mod.src_type) == 8;
+}
+
+/* Only the orders that ptxas was seen to count on. */
+bool sass_reads_in_order(unsigned sm, const sass_instr *first, const sass_instr *second) {
+    sass_unit from = sass_unit_of(sm, first), to = sass_unit_of(sm, second);
+    return (is_memory(from) && is_memory(to)) || (from == to && from == SASS_UNIT_TRANSCENDENTAL) ||
+           sass_writes_in_order(sm, first, second);
+}
+
+bool sass_writes_in_order(unsigned sm, const sass_instr *first, const sass_instr *second) {
+    sass_unit unit = sass_unit_of(sm, first);
+    if (unit != sass_unit_of(sm, second))
+        return false;
+    if (unit == SASS_UNIT_TRANSCENDENTAL)
+        return is_wide_conversion(first) == is_wide_conversion(second);
+    return unit == SASS_UNIT_SHARED ||
+           (first->op == second->op && (first->op == SASS_S2UR || first->op == SASS_REDUX));
 }
 
 static reader_class reader_class_of(unsigned sm, const sass_instr *instr) {
@@ -81,7 +106,7 @@ static unsigned pick(sass_margin margin, unsigned plain, unsigned safe) {
 /* A predicate is quick only as a source of the unit that wrote it, or of the ALU and FMA units. */
 static unsigned after_predicate(sass_unit from, const sass_instr *reader, sass_unit to,
                                 bool is_guard, sass_margin margin) {
-    bool reads_all = reader->op == SASS_VOTE || reader->op == SASS_P2R;
+    bool reads_all = reader->op == SASS_VOTE || (reader->op == SASS_P2R && margin == SASS_SAFE);
     bool is_quick = !is_guard && !reads_all && (to == from || to <= SASS_UNIT_FMA);
     if (from == SASS_UNIT_FP64)
         return is_quick ? 6 : 14;
@@ -162,6 +187,15 @@ unsigned sass_write_after_read(unsigned sm, const sass_instr *reader, unsigned s
     bool is_close = kind == SASS_R ? !is_queue(from) && (is_queue(to) || from == SASS_UNIT_FP16)
                                    : kind == SASS_UP && !is_uniform(to);
     return is_close ? pick(margin, 1, 2) : 1;
+}
+
+unsigned sass_longest_distance(unsigned sm, const sass_instr *instr) {
+    sass_unit unit = sass_unit_of(sm, instr);
+    if (unit >= SASS_UNIT_BRANCH)
+        return SASS_SCOREBOARD_DELAY;
+    bool is_quick = unit <= SASS_UNIT_FP16 && instr->dst[0].kind == SASS_R &&
+                    !sass_dst_registers(sm, instr, 1) && !sass_dst_registers(sm, instr, 2);
+    return is_quick ? AFTER_WRITE[unit][READ_FP64][SASS_PLAIN] : SASS_MAX_DISTANCE;
 }
 
 unsigned sass_least_stall(unsigned sm, const sass_instr *instr) {

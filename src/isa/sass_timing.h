@@ -44,6 +44,11 @@ bool sass_needs_write_barrier(unsigned sm, const sass_instr *instr);
 /* This source may be overwritten only after a wait on its read barrier or its write barrier. */
 bool sass_needs_read_barrier(unsigned sm, const sass_instr *instr, unsigned src);
 
+/* Whether two instructions go through one queue, so that the first reads its sources (or writes its
+ * results) before the second does. A wait for the second then covers the first. */
+bool sass_reads_in_order(unsigned sm, const sass_instr *first, const sass_instr *second);
+bool sass_writes_in_order(unsigned sm, const sass_instr *first, const sass_instr *second);
+
 /* Distances are sums of stall counts, from the first instruction up to the second. Where a
  * scoreboard does the work they are 1. */
 unsigned sass_read_after_write(unsigned sm, const sass_instr *writer, unsigned dst,
@@ -52,6 +57,9 @@ unsigned sass_write_after_write(unsigned sm, const sass_instr *first, unsigned d
                                 const sass_instr *second, sass_margin margin);
 unsigned sass_write_after_read(unsigned sm, const sass_instr *reader, unsigned src,
                                const sass_instr *writer, sass_margin margin);
+
+/* No plain distance from this instruction is longer, nor is SASS_SCOREBOARD_DELAY. */
+unsigned sass_longest_distance(unsigned sm, const sass_instr *instr);
 
 /* The least stall count of the instruction itself, whatever follows. */
 unsigned sass_least_stall(unsigned sm, const sass_instr *instr);

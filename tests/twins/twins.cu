@@ -1,0 +1,3 @@
+// All the twins as one cubin.
+#include "examples.cu"
+#include "features.cu"
