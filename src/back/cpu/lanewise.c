@@ -20,9 +20,10 @@ ALWAYS_INLINE void copy(const cpu_slice *slice, cpu_register *to, cpu_register *
 
 ALWAYS_INLINE void blend(const cpu_slice *slice, cpu_register *to, cpu_register *from,
                          size_t lane_bytes) {
-    if (!to->varying && !from->varying && !memcmp(to->lanes, from->lanes, lane_bytes))
+    if (!to->varying && !from->varying &&
+        !memcmp(to->lanes, from->lanes, CPU_CHUNK_LANES * lane_bytes))
         return;
-    if (!to->varying) {
+    if (to->varying != UINT32_MAX) { /* Until its first write, a register holds anything. */
         to->varying = UINT32_MAX;
         each_chunk (chunk)
             memcpy(chunk_of(to, chunk, lane_bytes), to->lanes, CPU_CHUNK_LANES * lane_bytes);
