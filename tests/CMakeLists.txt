@@ -26,3 +26,6 @@ target_compile_options(ops_test PRIVATE -frounding-math)
 if(MPFR)
   target_link_libraries(math_test PRIVATE ${MPFR})
 endif()
+
+# It loads both shared libraries, as a program that uses keel would.
+add_dependencies(runtime_device_test keel_shared keel_sim_shared)
