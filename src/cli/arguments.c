@@ -2,8 +2,11 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "tool/random.h"
+
+enum { HUGE_PAGE_BYTES = 2 << 20 };
 
 view place_view(place at) {
     view whole = at.owner->contents;
@@ -167,6 +170,16 @@ static void store_field(const assignment *a) {
     value_store(&a->from, field.bytes, seed_of(a->to));
 }
 
+/* Faults on small pages would take longer than all else in a short run, so ask for large ones. */
+static void allocate_contents(argument *arg) {
+    size_t alignment = arg->size_bytes >= HUGE_PAGE_BYTES / 2 ? HUGE_PAGE_BYTES : 1;
+    size_t size = align_up(arg->size_bytes, alignment);
+    uint8_t *start = arg->allocation = must_allocate(size + alignment - 1, 1);
+    arg->contents.bytes = start + -(uintptr_t)start % alignment;
+    if (alignment == HUGE_PAGE_BYTES)
+        madvise(arg->contents.bytes, size, MADV_HUGEPAGE);
+}
+
 /* The whole value goes first, and fields go over it. */
 static void assemble(const arguments *args, argument *arg) {
     size_t given = 0;
@@ -179,7 +192,7 @@ static void assemble(const arguments *args, argument *arg) {
     const assignment *whole = find_assignment(args, whole_place(arg));
     if (whole && given == 1 && (arg->contents.bytes = value_in_place(&whole->from)))
         return;
-    arg->contents.bytes = arg->allocation = must_allocate(arg->size_bytes, 1);
+    allocate_contents(arg);
     if (whole && whole->from.form != VALUE_ZEROS)
         value_store(&whole->from, arg->contents.bytes, seed_of(whole->to));
     for (size_t i = 0; i < args->assignment_count; i++)

@@ -5,14 +5,6 @@
 
 #include "support/suite/describe.h"
 
-static void put_words(suite_lane *lane, const uint32_t *words, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        put(lane, words[i]);
-}
-
-#define PUT_WORDS(lane, ...)                                                                       \
-    put_words(lane, (uint32_t[]){__VA_ARGS__}, COUNT_OF(((uint32_t[]){__VA_ARGS__})))
-
 /* Signed values are held in 64 bits, where nothing here overflows. */
 static void integer_operations(suite_lane *lane) {
     uint32_t a = lane->in.x, b = lane->in.y, c = lane->in.z;

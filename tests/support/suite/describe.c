@@ -105,6 +105,11 @@ void put(suite_lane *lane, uint32_t word) {
     lane->results[lane->result_count++] = word;
 }
 
+void put_words(suite_lane *lane, const uint32_t *words, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        put(lane, words[i]);
+}
+
 void put_u64(suite_lane *lane, uint64_t x) {
     put(lane, (uint32_t)x);
     put(lane, (uint32_t)(x >> 32));

@@ -49,9 +49,13 @@ struct suite_lane {
 void suite_describe_lanes(suite_job *job, void (*twin)(suite_lane *lane));
 
 void put(suite_lane *lane, uint32_t word);
+void put_words(suite_lane *lane, const uint32_t *words, size_t count);
 void put_u64(suite_lane *lane, uint64_t x);
 void put_f32(suite_lane *lane, float x);
 void put_f64(suite_lane *lane, double x);
+
+#define PUT_WORDS(lane, ...)                                                                       \
+    put_words(lane, (uint32_t[]){__VA_ARGS__}, COUNT_OF(((uint32_t[]){__VA_ARGS__})))
 
 static inline uint32_t stir(uint32_t state, uint32_t word) {
     return (state ^ word) * 0x01000193 + (state >> 7);

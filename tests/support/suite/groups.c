@@ -103,24 +103,11 @@ static void put_collectives(const subgroup *group, const uint32_t *words, uint32
         low_bytes += words[i] % 256;
     }
     bool any = mask & mask_where(words, 16, 0, 1);
-    const uint32_t results[] = {
-        mask,
-        mask & mask_where(words, 8, 4, 8),
-        group->id == first,
-        words[first],
-        !any,
-        any,
-        sum_of(words, mask),
-        sum_of(words, mask & low_mask(group->id)),
-        sum_of(words, mask & low_mask(group->id + 1)),
-        product,
-        least,
-        most,
-        odd,
-        f32_to_bits((float)low_bytes),
-    };
-    for (size_t i = 0; i < COUNT_OF(results); i++)
-        put(group->lane, results[i]);
+    suite_lane *lane = group->lane;
+    PUT_WORDS(lane, mask, mask & mask_where(words, 8, 4, 8), group->id == first, words[first]);
+    PUT_WORDS(lane, !any, any, sum_of(words, mask), sum_of(words, mask & low_mask(group->id)));
+    PUT_WORDS(lane, sum_of(words, mask & low_mask(group->id + 1)), product, least, most, odd);
+    put_f32(lane, (float)low_bytes);
 }
 
 static void whole_subgroups(suite_lane *lane) {

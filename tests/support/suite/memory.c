@@ -159,11 +159,8 @@ static void buffer_atomics(suite_job *job) {
 
 static void workgroup_atomics(suite_lane *lane) {
     totals t = total_of(&lane->inputs[lane->index / LANE_GROUP * LANE_GROUP], LANE_GROUP);
-    const uint32_t results[] = {
-        t.sum, t.difference, t.least,       t.most, t.signed_least, t.signed_most, t.every, t.some,
-        t.odd, t.product,    t.next_ticket, 1,      -t.difference};
-    for (size_t i = 0; i < COUNT_OF(results); i++)
-        put(lane, results[i]);
+    PUT_WORDS(lane, t.sum, t.difference, t.least, t.most, t.signed_least, t.signed_most);
+    PUT_WORDS(lane, t.every, t.some, t.odd, t.product, t.next_ticket, 1, -t.difference);
 }
 
 #define MEMORY KERNELS "memory.wgsl"
