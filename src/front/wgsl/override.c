@@ -57,9 +57,9 @@ static const char *setting_of(const wgsl_compiler *c, const wgsl_decl *decl) {
 static ir_value *read_setting(const wgsl_calc *m, const char *setting) {
     char *end;
     if (m->scalar == WGSL_BOOL)
-        return wgsl_is_one_of(setting, "true 1")    ? wgsl_bits(m, 1)
-               : wgsl_is_one_of(setting, "false 0") ? wgsl_bits(m, 0)
-                                                    : NULL;
+        return !strcmp(setting, "true") || !strcmp(setting, "1")    ? wgsl_bits(m, 1)
+               : !strcmp(setting, "false") || !strcmp(setting, "0") ? wgsl_bits(m, 0)
+                                                                    : NULL;
     if (wgsl_in(m->scalar, SCALARS_FLOAT)) {
         double number = wgsl_read_float(m->c, setting, &end, m->scalar);
         return end > setting && !*end && isfinite(number) ? wgsl_number(m, number) : NULL;
