@@ -1,6 +1,5 @@
 #include "cli/fail.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,7 +53,8 @@ void must(keel_status status, const keel_error *err) {
 void *must_allocate(uint64_t count, size_t size_bytes) {
     void *memory = calloc(MAX(count, 1), size_bytes);
     if (!memory)
-        fail(EXIT_DEVICE_ERROR, "the host has no memory for %" PRIu64 " bytes", count * size_bytes);
+        fail(EXIT_DEVICE_ERROR, "out of host memory: %.1f MiB more are needed",
+             (double)count * (double)size_bytes / 0x1p20);
     return memory;
 }
 

@@ -42,7 +42,7 @@ def test_a_source_error_shows_its_line(keel, statement, place):
         (f"{SAXPY} 0.7=1", ["no binding '0.7'"]),
         (f"{SAXPY} --print z", ["no binding 'z'"]),
         (f"{SAXPY} --entry other", ["other", "main"]),
-        (f"{SAXPY} --set N=3", ["N"]),
+        (f"{SAXPY} --set N=3", ["no override 'N'"]),
         (f"{RUN} x=zeros:0 y=iota:4 a=2", ["x is too small"]),
         (f"{RUN} x=iota:4 y=iota:4 a=1,2", ["2 numbers", "f32 takes 1"]),
         (f"{RUN} x=iota:4 y=iota:4 a=iota:2", ["too large"]),
@@ -118,10 +118,10 @@ def test_bad_usage(keel, line, words):
     "setting, words",
     [
         ("missing=/dev/nvidiactl", "/dev/nvidiactl"),
-        ("missing=/dev/nvidia0", "/dev/nvidia0"),
+        ("missing=/dev/nvidia1", "/dev/nvidia1"),
         ("denied=/dev/nvidiactl", "Permission denied"),
         ("branch=999", "KEEL_NV_BRANCH"),
-        ("fail=5", "error"),
+        ("fail=5", "Input/output error"),
     ],
 )
 def test_a_card_that_cannot_be_opened(keel, setting, words):
@@ -129,7 +129,7 @@ def test_a_card_that_cannot_be_opened(keel, setting, words):
 
 
 def test_a_card_that_is_not_there(keel):
-    keel.fails(f"{SAXPY} --device nv:31", DEVICE_ERROR, "nv")
+    keel.fails(f"{SAXPY} --device nv:31", DEVICE_ERROR, "opening device nv:31")
 
 
 def test_no_video_memory_left(keel):

@@ -1,5 +1,7 @@
 // Single operations, on inputs that include each pair of the values where they tend to go wrong.
 
+enable f16;
+
 @compute @workgroup_size(LANE_GROUP)
 fn integer_operations(lane: Lane) {
     let in = start(lane);
@@ -73,6 +75,7 @@ fn conversions(lane: Lane) {
     let wide = f64(i32(in.z)) * 2.75; // Often out of range, which saturates.
     put_i32(i32(wide)); put(u32(wide)); put_f32(f32(wide));
     put_i32(i32(-4 * abs(f32(i32(in.z))))); put_bool(bool(in.x)); put_bool(bool(f32(in.y)));
+    put_i32(i32(4 * abs(f32(i32(in.z))))); put(u32(4 * f32(in.z)));
     let quarters = f32(i32(in.z % 41) - 20) / 4;
     put_i32(i32(round(quarters))); put_i32(i32(floor(quarters))); put_i32(i32(ceil(quarters)));
     put_i32(i32(trunc(quarters))); put_f32(fract(quarters));
@@ -102,6 +105,17 @@ fn double_operations(lane: Lane) {
     put_f64(min(a, b)); put_f64(max(-a, b)); put_f64(select(a, b, in.x < in.y));
     put_f64(floor(a)); put_f64(ceil(a)); put_f64(trunc(a)); put_f64(round(a));
     put_bool(a < b); put_bool(abs(a * b) >= 1);
+}
+
+// Each result is rounded to 11 bits.
+@compute @workgroup_size(LANE_GROUP)
+fn half_operations(lane: Lane) {
+    let in = start(lane);
+    let pair = bitcast<vec2h>((in.z & 0x8fff8fff) | 0x30003000);
+    let a = pair.x;
+    let b = pair.y;
+    put_f32(f32(a + b)); put_f32(f32(a * b)); put_f32(f32(min(-a, b))); put_bool(a < b);
+    put_f32(f32(f16(in.w % 5000))); put_i32(i32(a * 64)); put(bitcast<u32>(pair.yx));
 }
 
 // These may be a little off.

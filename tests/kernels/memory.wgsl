@@ -188,3 +188,54 @@ fn workgroup_atomics(lane: Lane) {
     put(atomicLoad(&near.product)); put(atomicLoad(&near.next_ticket));
     put(words[lane.local]); put(atomicLoad(&tally) + atomicLoad(&near.last));
 }
+
+struct Wide {
+    sum: atomic<u64>,
+    most: atomic<u64>,
+    signed_least: atomic<i64>,
+    weight: atomic<f32>, // Whole and small, so the order of the additions does not matter.
+}
+
+@group(1) @binding(8) var<storage, read_write> wide: Wide;
+
+var<workgroup> wide_near: Wide;
+
+@compute @workgroup_size(LANE_GROUP)
+fn wide_atomics(lane: Lane) {
+    let in = input[lane.id.x];
+    let x = (u64(in.z) << 32) | u64(in.w);
+    atomicAdd(&wide_near.sum, x);
+    atomicMax(&wide_near.most, x);
+    atomicMin(&wide_near.signed_least, i64(x));
+    atomicAdd(&wide_near.weight, f32(in.x % 100));
+    workgroupBarrier();
+    if lane.local == 0 {
+        atomicAdd(&wide.sum, atomicLoad(&wide_near.sum));
+        atomicMax(&wide.most, atomicLoad(&wide_near.most));
+        atomicMin(&wide.signed_least, atomicLoad(&wide_near.signed_least));
+        atomicAdd(&wide.weight, atomicLoad(&wide_near.weight));
+    }
+}
+
+// More than the 48 KiB that a card gives unless it is asked.
+const LARGE = 25600u;
+var<workgroup> large: array<u32, LARGE>;
+
+@compute @workgroup_size(LANE_GROUP)
+fn large_workgroup_memory(lane: Lane) {
+    let in = start(lane);
+    large[LARGE - 1 - lane.local * (LARGE / LANE_GROUP)] = in.z;
+    workgroupBarrier();
+    put(large[LARGE - 1 - in.w % LANE_GROUP * (LARGE / LANE_GROUP)]);
+    put(large[in.w % LANE_GROUP * (LARGE / LANE_GROUP)]);
+}
+
+// Enough threads to fill a card, each with an array on its own stack.
+@compute @workgroup_size(256)
+fn stacks_of_a_full_card(lane: Lane) {
+    var items: array<u32, 40>;
+    items[lane.id.x % 40] = lane.id.x;
+    items[lane.id.x % 37] += 1;
+    workgroupBarrier();
+    output[lane.id.x] = items[lane.id.x % 40] + items[lane.id.x % 3];
+}

@@ -95,6 +95,16 @@ static uint32_t half_bits(float x) {
     return x == 0 ? 0 : (bits >> 16 & 0x8000) | (f32_to_bits(fabsf(x) * 0x1p-112F) >> 13);
 }
 
+static float half_value(uint32_t bits) {
+    return f32_from_bits((bits & 0x8000) << 16 | (bits & 0x7fff) << 13) * 0x1p112F;
+}
+
+static float round_to_half(float x) {
+    int exponent;
+    float fraction = frexpf(x, &exponent);
+    return ldexpf(rintf(ldexpf(fraction, 11)), exponent - 11);
+}
+
 static void conversions(suite_lane *lane) {
     lane_input in = lane->in;
     put_f32(lane, (float)in.x);
@@ -110,11 +120,14 @@ static void conversions(suite_lane *lane) {
     PUT_WORDS(lane, saturate(wide, INT32_MIN, INT32_MAX), saturate(wide, 0, UINT32_MAX));
     put_f32(lane, (float)wide);
     PUT_WORDS(lane, saturate(-4096 * fabsf(small), INT32_MIN, 0), in.x != 0, in.y != 0);
+    /* WGSL saturates at the largest integer that the float's own type holds too. */
+    PUT_WORDS(lane, saturate(4096 * fabsf(small), 0, 0x7fffff80),
+              saturate(4 * (float)in.z, 0, 0xffffff00));
     float quarters = (float)((int)(in.z % 41) - 20) / 4;
     PUT_WORDS(lane, lrintf(quarters), (int)floorf(quarters), (int)ceilf(quarters), (int)quarters);
     put_f32(lane, quarters - floorf(quarters));
     PUT_WORDS(lane, in.w, half_bits(quarters) | half_bits(1) << 16);
-    put_f32(lane, f32_from_bits((in.w >> 16 & 0x3fff) << 13) * 0x1p112F);
+    put_f32(lane, half_value(in.w >> 16 & 0x3fff));
 }
 
 static void float_operations(suite_lane *lane) {
@@ -150,6 +163,17 @@ static void double_operations(suite_lane *lane) {
     for (size_t i = 0; i < COUNT_OF(results); i++)
         put_f64(lane, results[i]);
     PUT_WORDS(lane, a < b, fabs(a * b) >= 1);
+}
+
+static void half_operations(suite_lane *lane) {
+    uint32_t pair = (lane->in.z & 0x8fff8fff) | 0x30003000;
+    float a = half_value(pair), b = half_value(pair >> 16);
+    put_f32(lane, round_to_half(a + b));
+    put_f32(lane, round_to_half(a * b));
+    put_f32(lane, fminf(-a, b));
+    put(lane, a < b);
+    put_f32(lane, round_to_half((float)(lane->in.w % 5000)));
+    PUT_WORDS(lane, (int32_t)(a * 64), pair << 16 | pair >> 16);
 }
 
 static void float_functions_twin(suite_lane *lane) {
@@ -199,6 +223,7 @@ const suite_case SUITE_ARITHMETIC[] = {
     {"conversions", ARITHMETIC, .twin = conversions},
     {"float_operations", ARITHMETIC, .twin = float_operations},
     {"double_operations", ARITHMETIC, .twin = double_operations},
+    {"half_operations", ARITHMETIC, .twin = half_operations},
     {"float_functions", ARITHMETIC, .describe = float_functions},
     {0},
 };

@@ -163,6 +163,42 @@ static void workgroup_atomics(suite_lane *lane) {
     PUT_WORDS(lane, t.every, t.some, t.odd, t.product, t.next_ticket, 1, -t.difference);
 }
 
+static void wide_atomics(suite_job *job) {
+    const lane_input *inputs = suite_input(job, "input", LANE_COUNT * sizeof *inputs);
+    struct wide {
+        uint64_t sum, most;
+        int64_t signed_least;
+        float weight, padding;
+    } start = {0};
+    suite_input_copy(job, "wide", &start, sizeof start);
+    struct wide *wide = suite_expect(job);
+    for (const lane_input *in = inputs; in < inputs + LANE_COUNT; in++) {
+        uint64_t x = (uint64_t)in->z << 32 | in->w;
+        wide->sum += x;
+        wide->most = MAX(wide->most, x);
+        wide->signed_least = MIN(wide->signed_least, (int64_t)x);
+        wide->weight += (float)(in->x % 100);
+    }
+    suite_add_pass(job, "wide_atomics", LANE_COUNT / LANE_GROUP);
+}
+
+static void large_workgroup_memory(suite_lane *lane) {
+    put(lane, lane->inputs[lane->index / LANE_GROUP * LANE_GROUP + lane->in.w % LANE_GROUP].z);
+    put(lane, 0);
+}
+
+static void stacks_of_a_full_card(suite_job *job) {
+    enum { THREADS = 132 * 2048 }; /* What an H100 holds at once. */
+    uint32_t *output = suite_output(job, "output", THREADS * sizeof *output);
+    for (uint32_t i = 0; i < THREADS; i++) {
+        uint32_t items[40] = {0};
+        items[i % 40] = i;
+        items[i % 37]++;
+        output[i] = items[i % 40] + items[i % 3];
+    }
+    suite_add_pass(job, "stacks_of_a_full_card", THREADS / 256);
+}
+
 #define MEMORY KERNELS "memory.wgsl"
 
 const suite_case SUITE_MEMORY[] = {
@@ -173,5 +209,8 @@ const suite_case SUITE_MEMORY[] = {
     {"zeroed_workgroup_memory", MEMORY, .describe = zeroed_workgroup_memory},
     {"buffer_atomics", MEMORY, .describe = buffer_atomics},
     {"workgroup_atomics", MEMORY, .twin = workgroup_atomics},
+    {"wide_atomics", MEMORY, .describe = wide_atomics},
+    {"large_workgroup_memory", MEMORY, .twin = large_workgroup_memory},
+    {"stacks_of_a_full_card", MEMORY, .describe = stacks_of_a_full_card},
     {0},
 };
