@@ -10,11 +10,11 @@ enum {
     SECTION_NAMES = 1,
     SECTION_STRINGS,
     SECTION_SYMBOLS,
+    SECTION_CALL_GRAPH,
     SECTION_TOOL_NOTE,
     SECTION_TARGET_NOTE,
     SECTION_INFO,
     SECTION_COMPAT,
-    SECTION_CALL_GRAPH,
     COMMON_SECTIONS
 };
 
@@ -113,7 +113,7 @@ static void add_common_sections(writer *w) {
     static const cubin_record PORTABLE[] = {{CUBIN_BYTE, 9, 0},
                                             {CUBIN_BYTE, 2, 1},
                                             {CUBIN_BYTE, 5, 5},
-                                            {CUBIN_HALF, 7, 0x101},
+                                            {CUBIN_HALF, 7, CUBIN_ISA_1_1},
                                             {CUBIN_BYTE, 3, 0},
                                             {CUBIN_BYTE, 6, 1},
                                             {CUBIN_SIZED, 11, 8},
@@ -171,6 +171,7 @@ static void add_kernel_info(writer *w, uint32_t index, text *out) {
     add_value(out, CUBIN_HALF, CUBIN_MAX_REGISTERS, SASS_ABI_MAX_REGISTERS);
     if (kernel->barriers)
         add_value(out, CUBIN_BYTE, CUBIN_BARRIERS, kernel->barriers);
+    add_value(out, CUBIN_HALF, CUBIN_ISA_VERSION, CUBIN_ISA_1_1);
     add_exit_offsets(w, kernel, out);
     if (kernel->group_size[0])
         add_record(out, CUBIN_REQUIRED_THREADS, kernel->group_size, sizeof kernel->group_size);
@@ -270,7 +271,7 @@ static text lay_out(writer *w) {
                          .e_type = ET_EXEC,
                          .e_machine = EM_CUDA,
                          .e_version = EV_CURRENT,
-                         .e_flags = CUBIN_FLAGS | w->sm << 8,
+                         .e_flags = SECTION_TARGET_NOTE << 24 | w->sm << 8 | CUBIN_64_BIT_ADDRESSES,
                          .e_ehsize = sizeof header,
                          .e_phentsize = sizeof(Elf64_Phdr),
                          .e_phnum = SEGMENTS,

@@ -6,8 +6,11 @@
 enum {
     CUBIN_OS_ABI = 0x41,
     CUBIN_ABI_VERSION = 8,
-    CUBIN_FLAGS = 0x06000004, /* With the SM version in the second byte. */
+    /* The file's flags hold this, the SM version in their second byte, and the index of
+       .note.nv.cuinfo in their top one. */
+    CUBIN_64_BIT_ADDRESSES = 4,
     CUBIN_API_VERSION = 130,
+    CUBIN_ISA_1_1 = 0x101,
     CUBIN_SYMBOL_IS_KERNEL = 0x10,
 
     CUBIN_SECTION_INFO = SHT_LOPROC,
@@ -42,6 +45,7 @@ enum {
     CUBIN_CUDA_VERSION = 0x37,
     CUBIN_BARRIERS = 0x4c,
     CUBIN_SPARSE_MMA_MASK = 0x50,
+    CUBIN_ISA_VERSION = 0x5f, /* cuobjdump has no name for it; .nv.compat holds the same value. */
 };
 
 typedef struct cubin_param_info {

@@ -18,7 +18,7 @@
     launch(t, name, groups, group_size, (const uint64_t[]){__VA_ARGS__},                           \
            sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t))
 
-enum { SM = 90, SEEDS = 3, RECURSION_BYTES = 1024 };
+enum { SM = 90, SEEDS = 3, RECURSION_BYTES = 1024, BUDGET = 5000000 };
 
 typedef struct trial {
     const char *cubin;
@@ -67,7 +67,7 @@ static void launch(trial *t, const char *name, const uint32_t *groups, const uin
     bind_globals(t);
     t->bare.launch.seed = test_random(&t->seed);
     keel_error err;
-    if (bare_run(&t->bare, 100000000, &err) != KEEL_OK)
+    if (bare_run(&t->bare, BUDGET, &err) != KEEL_OK)
         fail_msg("%s: %s", name, err.message);
 }
 

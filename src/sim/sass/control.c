@@ -6,8 +6,9 @@
  * choice. */
 #include "sim/sass/machine.h"
 
-/* Lanes at a BSYNC stop waiting for lanes that have yielded this often. */
-enum { PATIENCE_YIELDS = 1 << 14 };
+/* A BSYNC need not wait for lanes that have yielded: ptxas counts on that where a lock's holder
+ * meets one before it unlocks. Here one yield in so many lets the waiting lanes pass. */
+enum { YIELDS_TO_PASS = 4 };
 
 static void park(sim_warp *warp, uint32_t lanes, uint64_t pc) {
     each_lane (lane, lanes) {
@@ -47,7 +48,7 @@ static void release(sim_warp *warp, uint32_t lanes) {
     warp->at_warpsync &= ~lanes;
     warp->at_bar &= ~lanes;
     warp->yielded &= ~lanes;
-    warp->yield_count = 0;
+
     form_paths(warp, lanes);
 }
 
@@ -86,7 +87,7 @@ bool sim_resume(sim_grid *grid, sim_warp *warp) {
         return warp->active;
     uint32_t ready = release_bsyncs(warp, 0) | release_warpsyncs(warp);
     uint32_t runnable = warp->alive & ~(warp->at_bsync | warp->at_warpsync | warp->at_bar);
-    if (!ready && (!runnable || warp->yield_count >= PATIENCE_YIELDS))
+    if (!ready && !runnable)
         ready = release_bsyncs(warp, warp->yielded);
     ready = ready ? ready : runnable;
     if (ready)
@@ -250,10 +251,12 @@ static void move_barrier(sim_issue *issue) {
     }
 }
 
-static void yield(sim_warp *warp, uint32_t lanes) {
-    warp->yielded |= lanes;
-    warp->yield_count++;
+static void yield(sim_issue *issue) {
+    sim_warp *warp = issue->warp;
+    warp->yielded |= issue->lanes;
     park(warp, warp->active, warp->pc);
+    if (sim_random(issue->grid) % YIELDS_TO_PASS == 0)
+        release_bsyncs(warp, warp->yielded);
 }
 
 bool sim_execute_control(sim_issue *issue) {
@@ -275,7 +278,7 @@ bool sim_execute_control(sim_issue *issue) {
     case SASS_RET_ABS: branch(issue); return true;
     case SASS_EXIT: end_lanes(issue); return true;
     case SASS_YIELD:
-    case SASS_NANOSLEEP: yield(warp, issue->lanes); return true;
+    case SASS_NANOSLEEP: yield(issue); return true;
     case SASS_BSSY:
         each_lane (lane, issue->lanes)
             issue->dst[0][lane] = issue->lanes;

@@ -70,7 +70,7 @@ static void start_warp(sim_grid *grid, sim_warp *warp) {
     uint32_t lanes = (uint32_t)low_mask(MIN(grid->group_threads - warp->first_thread, SASS_LANES));
     warp->alive = warp->active = lanes;
     warp->pc = grid->launch.program_va;
-    warp->yielded = warp->yield_count = 0;
+    warp->yielded = 0;
     warp->recent.count = warp->queued.count = 0;
     memset(warp->convergence, 0, sizeof warp->convergence);
 
@@ -150,7 +150,8 @@ static void take_turn(sim_issue *issue, sim_group *group) {
     do {
         issue_one(issue);
         grid->budget -= grid->budget > 0;
-    } while (--length && (issue->warp->active || sim_resume(grid, issue->warp)));
+    } while (--length && issue->instr->op != SASS_YIELD &&
+             (issue->warp->active || sim_resume(grid, issue->warp)));
 }
 
 static void run(__attribute__((unused)) arena *mem, void *context) {

@@ -11,6 +11,11 @@ static bool is_queued(const sim_code *code) {
     return code->unit > SASS_UNIT_BRANCH;
 }
 
+/* The guard is read whatever it says. */
+static uint32_t lanes_of(const sim_issue *issue, sim_use use) {
+    return use.operand == SASS_GUARD ? issue->warp->active : issue->lanes;
+}
+
 static _Noreturn void report(const sim_issue *issue, const sim_flight *flight, hazard kind,
                              sim_use earlier, sim_use later, const char *reason) {
     static const char *const PREFIXES[] = {
@@ -46,12 +51,13 @@ static void check_waited(const sim_issue *issue, const sim_flight *flight, hazar
                          sim_use earlier, sim_use later) {
     unsigned sm = issue->grid->launch.sm;
     const sass_instr *first = &flight->code->instr;
+    bool has_read = !(flight->unread & flight->lanes & flight->guarded & lanes_of(issue, later));
     if (kind == WRITE_AFTER_READ &&
-        (flight->has_read || !sass_needs_read_barrier(sm, first, earlier.operand) ||
-         earlier.kind != SASS_R || sass_reads_in_order(sm, first, issue->instr)))
+        (has_read || !sass_needs_read_barrier(sm, first, earlier.operand) ||
+         sass_reads_in_order(sm, first, issue->instr)))
         return;
     /* ATOM knows which space it reaches as soon as it has read the address. */
-    if (first->op == SASS_ATOM && earlier.kind == SASS_P && flight->has_read)
+    if (first->op == SASS_ATOM && earlier.kind == SASS_P && has_read)
         return;
     /* Convergence barriers live in the unit that moves them, which keeps order. */
     if (earlier.kind == SASS_B)
@@ -73,8 +79,7 @@ static void check_overlaps(const sim_issue *issue, const sim_flight *flight, che
         if (!(earlier->summary & later->summary))
             continue;
         for (const sim_use *b = later->items; b < later->items + later->count; b++) {
-            /* The guard is read whatever it says. */
-            uint32_t lanes = b->operand == SASS_GUARD ? issue->warp->active : issue->lanes;
+            uint32_t lanes = lanes_of(issue, *b);
             for (const sim_use *a = earlier->items; a < earlier->items + earlier->count; a++)
                 if (a->kind == b->kind && a->first < b->first + b->count &&
                     b->first < a->first + a->count && flight->lanes & flight->guarded & lanes)
@@ -84,7 +89,8 @@ static void check_overlaps(const sim_issue *issue, const sim_flight *flight, che
 }
 
 /* Afterwards each flight's lanes are all active or all parked. */
-static void split_off_parked(const sim_issue *issue, sim_flights *flights) {
+static void split_off_parked(const sim_issue *issue) {
+    sim_flights *flights = &issue->warp->recent;
     uint32_t active = issue->warp->active;
     for (uint32_t i = 0; i < flights->count && active != issue->warp->alive; i++) {
         sim_flight parked = flights->items[i];
@@ -93,9 +99,6 @@ static void split_off_parked(const sim_issue *issue, sim_flights *flights) {
             continue;
         flights->items[i].lanes &= active;
         vec_push(&issue->grid->mem, flights, parked);
-        memmove(&flights->items[i + 1], &flights->items[i],
-                (flights->count - i - 1) * sizeof parked);
-        flights->items[i] = parked;
     }
 }
 
@@ -111,14 +114,18 @@ static void drop_finished(sim_flights *flights, uint32_t alive) {
 static void finish(const sim_issue *issue, sim_flight *flight, bool has_written) {
     unsigned sm = issue->grid->launch.sm;
     const sass_instr *last = &flight->code->instr;
+    uint32_t lanes = flight->lanes & issue->warp->active;
     for (sim_flight *ahead = issue->warp->queued.items; ahead <= flight; ahead++) {
-        if (!(ahead->lanes & issue->warp->active))
+        if (!(ahead->lanes & lanes))
             continue;
         const sass_instr *first = &ahead->code->instr;
-        ahead->has_read |= ahead == flight || sass_reads_in_order(sm, first, last);
+        if (ahead == flight || sass_reads_in_order(sm, first, last))
+            ahead->unread &= ~lanes;
         bool is_written = has_written && (ahead == flight || sass_writes_in_order(sm, first, last));
-        if (is_written || (ahead->has_read && !ahead->code->writes.count))
-            ahead->lanes = 0;
+        if (is_written)
+            ahead->lanes &= ~lanes;
+        if (!ahead->code->writes.count)
+            ahead->lanes &= ahead->unread;
     }
 }
 
@@ -142,7 +149,6 @@ static void wait_for(const sim_issue *issue, unsigned scoreboards, unsigned allo
                 "it waits on a scoreboard that does not count %s yet: that takes a stall of %d",
                 sim_describe(issue->grid, flight->code), SASS_SCOREBOARD_DELAY);
 
-    split_off_parked(issue, &warp->queued);
     for (uint32_t i = warp->queued.count; i--;) {
         sim_flight *flight = &warp->queued.items[i];
         if (!(flight->lanes & warp->active) || !(scoreboards_of(flight->code) & scoreboards))
@@ -157,7 +163,10 @@ static void wait_for(const sim_issue *issue, unsigned scoreboards, unsigned allo
 }
 
 static sim_flight take_off(const sim_issue *issue) {
-    return (sim_flight){.code = issue->code, .lanes = issue->warp->active, .guarded = issue->lanes};
+    return (sim_flight){.code = issue->code,
+                        .lanes = issue->warp->active,
+                        .guarded = issue->lanes,
+                        .unread = issue->warp->active};
 }
 
 /* A loop's earlier rounds of the same instruction add nothing, and would pile up. */
@@ -172,7 +181,7 @@ static void enqueue(const sim_issue *issue) {
 
 static void let_stall_pass(const sim_issue *issue) {
     sim_warp *warp = issue->warp;
-    split_off_parked(issue, &warp->recent);
+    split_off_parked(issue);
     vec_push(&issue->grid->mem, &warp->recent, take_off(issue));
     unsigned stall = issue->instr->control.stall;
     uint32_t kept = 0;

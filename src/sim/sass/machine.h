@@ -49,7 +49,7 @@ typedef struct sim_flight {
      * place in a queue. */
     uint32_t lanes, guarded;
     uint32_t age_cycles; /* Counted while these lanes run. */
-    bool has_read;
+    uint32_t unread;     /* Lanes whose sources a queue may not have read yet. */
 } sim_flight;
 
 typedef VEC(sim_flight) sim_flights;
@@ -67,7 +67,7 @@ typedef struct sim_warp {
         uint32_t awaits; /* At a WARPSYNC, the mask; at a BSYNC or BAR, the barrier's number. */
     } parked[SASS_LANES];
     uint32_t at_bsync, at_warpsync, at_bar;
-    uint32_t yielded, yield_count; /* Since lanes last met. */
+    uint32_t yielded; /* Since they last met other lanes. */
     uint32_t bar_result;
 
     uint32_t (*registers)[SASS_LANES];
