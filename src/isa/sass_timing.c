@@ -192,10 +192,19 @@ unsigned sass_write_after_read(unsigned sm, const sass_instr *reader, unsigned s
 unsigned sass_longest_distance(unsigned sm, const sass_instr *instr) {
     sass_unit unit = sass_unit_of(sm, instr);
     if (unit >= SASS_UNIT_BRANCH)
-        return SASS_SCOREBOARD_DELAY;
+        return instr->op == SASS_BAR ? SASS_BARRIER_DELAY : SASS_SCOREBOARD_DELAY;
     bool is_quick = unit <= SASS_UNIT_FP16 && instr->dst[0].kind == SASS_R &&
                     !sass_dst_registers(sm, instr, 1) && !sass_dst_registers(sm, instr, 2);
     return is_quick ? AFTER_WRITE[unit][READ_FP64][SASS_PLAIN] : SASS_MAX_DISTANCE;
+}
+
+/* Seen on an H100: a load in a barrier's delay runs ahead of other warps' stores. ptxas puts only
+ * arithmetic there. */
+unsigned sass_least_gap(unsigned sm, const sass_instr *first, const sass_instr *second) {
+    bool is_arithmetic = sass_unit_of(sm, second) < SASS_UNIT_BRANCH || second->op == SASS_NOP;
+    return first->op == SASS_BAR && first->mod.mode != SASS_BAR_ARRIVE && !is_arithmetic
+               ? SASS_BARRIER_DELAY
+               : 1;
 }
 
 unsigned sass_least_stall(unsigned sm, const sass_instr *instr) {

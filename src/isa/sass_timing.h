@@ -34,6 +34,8 @@ enum {
     SASS_MAX_DISTANCE = 15,
     /* A scoreboard counts an instruction only this many cycles after it issues. */
     SASS_SCOREBOARD_DELAY = 2,
+    /* A warp goes on issuing for this many cycles after a BAR, before it stops to wait. */
+    SASS_BARRIER_DELAY = 6,
 };
 
 sass_unit sass_unit_of(unsigned sm, const sass_instr *instr);
@@ -60,6 +62,9 @@ unsigned sass_write_after_read(unsigned sm, const sass_instr *reader, unsigned s
 
 /* No plain distance from this instruction is longer, nor is SASS_SCOREBOARD_DELAY. */
 unsigned sass_longest_distance(unsigned sm, const sass_instr *instr);
+
+/* The least distance between two instructions that need not share a register. */
+unsigned sass_least_gap(unsigned sm, const sass_instr *first, const sass_instr *second);
 
 /* The least stall count of the instruction itself, whatever follows. */
 unsigned sass_least_stall(unsigned sm, const sass_instr *instr);

@@ -62,6 +62,7 @@ static unsigned least_distance(const staller *s, uint32_t earlier, uint32_t late
     unsigned started =
         (1U << first->control.write_barrier | 1U << first->control.read_barrier) >> 1;
     unsigned least = started & second->control.wait ? SASS_SCOREBOARD_DELAY : 0;
+    least = MAX(least, sass_least_gap(s->listing->sm, first, second));
     if (sass_sets_meet(&x->writes, &y->reads) || sass_sets_meet(&x->writes, &y->writes) ||
         sass_sets_meet(&x->reads, &y->writes))
         least = MAX(least, register_distance(s->listing->sm, first, second));

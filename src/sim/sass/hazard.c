@@ -195,6 +195,17 @@ static void let_stall_pass(const sim_issue *issue) {
     warp->recent.count = kept;
 }
 
+static void check_gaps(const sim_issue *issue) {
+    vec_each (flight, &issue->warp->recent)
+        if (flight->code->instr.op == SASS_BAR && flight->lanes & issue->warp->active &&
+            flight->age_cycles <
+                sass_least_gap(issue->grid->launch.sm, &flight->code->instr, issue->instr))
+            sim_fault(
+                issue, first_lane(issue->warp->active),
+                "it runs before %s stops the warp: the stall counts between add up to %u, not %d",
+                sim_describe(issue->grid, flight->code), flight->age_cycles, SASS_BARRIER_DELAY);
+}
+
 void sim_track_hazards(sim_issue *issue) {
     const sim_code *code = issue->code;
     const sass_instr *instr = issue->instr;
@@ -205,6 +216,7 @@ void sim_track_hazards(sim_issue *issue) {
         wait_for(issue, instr->src[2].value, 0);
     }
 
+    check_gaps(issue);
     uint64_t touched = code->reads.summary | code->writes.summary;
     vec_each (flight, &issue->warp->recent)
         if ((flight->code->writes.summary & touched) |
