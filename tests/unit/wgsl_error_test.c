@@ -178,7 +178,7 @@ TEST(bad_types_and_variables) {
         {"@group(0) @binding(0) var<storage, $write> a: u32;", "access mode"},
         {"@group(0) @binding(0) var<uniform> $a: array<u32>;", "runtime-sized"},
         {STORAGE "$a: bool;", "cannot share a bool"},
-        {READ_ONLY "$a: atomic<u32>;", "atomics need"},
+        {"var<private> $a: atomic<u32>;", "atomics need"},
         {"override n = 4; var<private> $a: array<u32, n>;", "sized by an override"},
         {"override $a = vec2(1);", "must be a scalar"},
         {"override a = 1; const b = $a;", "depends on an override"},
@@ -272,6 +272,7 @@ TEST(bad_memory_use) {
         {KERNEL("var a = vec2(1); _ = $&a[lid];"), "no address"},
         {KERNEL("_ = $*lid;"), "no operator '*'"},
         {READ_ONLY "a: u32;" KERNEL("$a = 1;"), "'a' is read-only"},
+        {READ_ONLY "a: atomic<u32>;" KERNEL("atomicAdd($&a, 1);"), "'a' is read-only"},
         {STORAGE "a: atomic<u32>;" KERNEL("$a = 1;"), "use atomicStore"},
         {STORAGE "a: atomic<u32>;" KERNEL("let b = $a;"), "use atomicLoad"},
         {STORAGE "a: u32;" KERNEL("$atomicAdd(&a, 1);"), "cannot be called"},
@@ -404,6 +405,7 @@ TEST(what_naga_or_tint_accepts_beyond_the_specification) {
     static const char *const SOURCES[] = {
         KERNEL("let inf = bitcast<f32>(0x7f800000u); let nan = f64(0) / f64(0);"),
         KERNEL("subgroupBallot(); subgroupBarrier();"),
+        READ_ONLY "a: atomic<u32>;" KERNEL("_ = atomicLoad(&a);"),
         "const_assert bitcast<u32>(-2147483648) == 0x80000000;",
         "fn unused() { loop {} } @compute @workgroup_size(2u, 3i) fn f() {}",
     };

@@ -17,8 +17,11 @@ static ir_combiner combiner_of(const wgsl_call *call) {
 
 static ir_pointer atomic_address(const wgsl_call *call, unsigned use) {
     const wgsl_place *place = call->args[0].place;
+    if (use & USE_WRITE)
+        wgsl_check_writable(call->m.c, call->args[0]);
     wgsl_note_use(call->m.c, place, use);
     ir_pointer address = wgsl_address(call->m.c, place);
+    address.access.invariant = false;
     address.access.order = IR_RELAXED;
     address.access.scope =
         place->memory.space == SPACE_STORAGE ? IR_SCOPE_DEVICE : IR_SCOPE_WORKGROUP;

@@ -1,3 +1,4 @@
+/* Builds and searches the dependence graph; flow.h has the contract. */
 #include "front/wgsl/flow.h"
 
 typedef struct flow_edge {

@@ -1,5 +1,6 @@
 /* Turns source text into tokens. It also tells the brackets of a template list from less-than and
  * greater-than, by the specification's "template list discovery". */
+#include "base/source.h"
 #include "front/wgsl/parser.h"
 
 static const char SPELLINGS[TOKEN_KIND_COUNT][16] = {
@@ -80,7 +81,6 @@ enum {
     RIGHT_TO_LEFT_MARK = 0x200f,
     LINE_SEPARATOR = 0x2028,
     PARAGRAPH_SEPARATOR = 0x2029,
-    BYTE_ORDER_MARK = 0xfeff,
     LAST_CODE_POINT = 0x10ffff,
 };
 
@@ -166,7 +166,7 @@ static uint32_t advance(lexer *l) {
     if (!point)
         wgsl_fail(l->c, here(l), "the source holds a zero byte");
     l->next += size_bytes;
-    if (point == '\n')
+    if (point == '\n' || (point == '\r' && *l->next != '\n'))
         start_line(l);
     return point;
 }
@@ -304,9 +304,7 @@ wgsl_token *wgsl_lex(wgsl_compiler *c, const keel_source *source, wgsl_position 
     const char *text = arena_copy(c->mem, source->data, source->size);
     lexer l = {c, text, text, text + source->size, start, .location.file = c->files.count - 1};
     start_line(&l);
-    unsigned size_bytes;
-    if (peek(&l, &size_bytes) == BYTE_ORDER_MARK)
-        l.next += size_bytes;
+    l.next += source_start(source);
 
     for (;;) {
         wgsl_token token = lex_token(&l);

@@ -112,6 +112,12 @@ void wgsl_note_use(wgsl_compiler *c, const wgsl_place *place, unsigned use) {
         c->function->variable_uses[root->index] |= use;
 }
 
+void wgsl_check_writable(wgsl_compiler *c, wgsl_value view) {
+    if (!view.place->memory.writable)
+        wgsl_fail(c, view.at, "'%s' is read-only%s", view.place->root->name->text,
+                  view.place->memory.space == SPACE_STORAGE ? "; declare it 'read_write'" : "");
+}
+
 /* ---- Loads and stores ---- */
 
 typedef enum direction { LOAD, STORE } direction;

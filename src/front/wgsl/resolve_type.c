@@ -164,8 +164,8 @@ void wgsl_check_storable(wgsl_compiler *c, wgsl_position at, const wgsl_type *ty
         reason = "a pointer cannot be stored";
     else if (type->holds & HOLDS_BOOL && !WGSL_SPACES[memory.space].writable)
         reason = "the host cannot share a bool; use u32";
-    else if (type->holds & HOLDS_ATOMIC && !workgroup && !(storage && memory.writable))
-        reason = "atomics need workgroup or read_write storage memory";
+    else if (type->holds & HOLDS_ATOMIC && !workgroup && !storage)
+        reason = "atomics need workgroup or storage memory";
     else if (type->holds & HOLDS_BUFFER && !holds_buffers)
         reason = "a buffer needs storage, uniform or workgroup memory";
     else if (type->holds & HOLDS_RUNTIME_ARRAY && !storage && !(is_pointee && holds_buffers))

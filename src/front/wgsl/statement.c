@@ -34,9 +34,7 @@ static wgsl_value assignment_target(wgsl_compiler *c, const wgsl_expr *expr) {
     for (uint32_t i = 0; target.place->swizzled && i < target.type->count; i++)
         if (memchr(target.place->components, target.place->components[i], i))
             wgsl_fail(c, target.at, "this assigns to a component twice");
-    if (!target.place->memory.writable)
-        wgsl_fail(c, target.at, "'%s' is read-only%s", target.place->root->name->text,
-                  target.place->memory.space == SPACE_STORAGE ? "; declare it 'read_write'" : "");
+    wgsl_check_writable(c, target);
     if (!wgsl_is_constructible(target.type))
         wgsl_fail(c, target.at, "%s cannot be assigned to%s", wgsl_type_name(c, target.type),
                   target.type->kind == TYPE_ATOMIC ? "; use atomicStore" : "");

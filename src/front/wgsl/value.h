@@ -78,6 +78,8 @@ wgsl_place wgsl_place_of_element(wgsl_compiler *c, const wgsl_place *place, cons
 ir_value *wgsl_runtime_length(wgsl_compiler *c, const wgsl_place *place);
 ir_pointer wgsl_address(wgsl_compiler *c, const wgsl_place *place);
 void wgsl_note_use(wgsl_compiler *c, const wgsl_place *place, unsigned use);
+/* Of a reference or a pointer. */
+void wgsl_check_writable(wgsl_compiler *c, wgsl_value view);
 
 /* Turns a reference into a value, as the specification's load rule does. */
 wgsl_value wgsl_load(wgsl_compiler *c, wgsl_value value);
@@ -109,5 +111,5 @@ wgsl_value wgsl_construct(wgsl_compiler *c, const wgsl_expr *call, wgsl_value *a
 wgsl_value wgsl_call_function(wgsl_compiler *c, const wgsl_expr *call, wgsl_value *args);
 /* With the written type, if there is one. Without an initialiser it has only that type. */
 wgsl_value wgsl_initial_value(wgsl_compiler *c, wgsl_decl *decl, wgsl_stage latest);
-/* `value` may be NULL. */
+/* `value` is NULL for a bare `return`. */
 void wgsl_return(wgsl_compiler *c, wgsl_position at, const wgsl_expr *value);
