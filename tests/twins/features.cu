@@ -51,7 +51,7 @@ KERNEL library(const double *in, double *out) {
 
 KERNEL lanes(const uint32_t *in, uint32_t *out) {
     uint32_t x = in[threadIdx.x];
-    out += threadIdx.x * 12;
+    out += threadIdx.x * 13;
     out[0] = __shfl_sync(~0U, x, x);
     out[1] = __shfl_down_sync(~0U, x, 3, 8);
     out[2] = __ballot_sync(~0U, x & 1);
@@ -68,6 +68,17 @@ KERNEL lanes(const uint32_t *in, uint32_t *out) {
     }
     out[10] = __shfl_xor_sync(threadIdx.x & 16 ? 0xffff0000 : 0xffff, x, 5);
     out[11] = __all_sync(~0U, x & 1) + 2 * __any_sync(~0U, x & 1);
+
+    // A barrier that a warp may reach in parts.
+    __shared__ uint32_t seen[96];
+    if (x & 2) {
+        seen[threadIdx.x] = x;
+        asm volatile("barrier.sync 0;" ::: "memory");
+        out[12] = seen[95 - threadIdx.x];
+    } else {
+        seen[threadIdx.x] = x / 3;
+        asm volatile("barrier.sync 0;" ::: "memory");
+    }
 }
 
 static __device__ __noinline__ void add_anywhere(float *sum, u64 *total, uint32_t x) {

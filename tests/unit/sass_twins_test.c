@@ -338,7 +338,7 @@ TWIN(math_library) {
 }
 
 TWIN(lanes) {
-    enum { THREADS = 96, RESULTS = 12 };
+    enum { THREADS = 96, RESULTS = 13 };
     uint32_t *in = random_words(t, THREADS),
              *out = BARE_ARRAY(&t->bare, uint32_t, (size_t)RESULTS * THREADS), odd_threads = 0;
     LAUNCH("lanes", LINE(1), LINE(THREADS), AT(in), AT(out));
@@ -346,7 +346,7 @@ TWIN(lanes) {
         odd_threads += in[i] & 1;
     for (size_t i = 0; i < THREADS; i++) {
         const uint32_t *warp = &in[i / 32 * 32];
-        uint32_t x = in[i], odd = 0, alike = 0, sum = 0, some = 0;
+        uint32_t x = in[i], mirror = in[THREADS - 1 - i], odd = 0, alike = 0, sum = 0, some = 0;
         int32_t largest = INT32_MIN;
         for (unsigned lane = 0; lane < 32; lane++) {
             odd |= (warp[lane] & 1) << lane;
@@ -366,7 +366,8 @@ TWIN(lanes) {
                                             x & 1 ? warp[__builtin_ctz(odd)] : 0,
                                             x & 1 ? (uint32_t)largest : 0,
                                             in[i ^ 5],
-                                            2};
+                                            2,
+                                            x & 2 ? (mirror & 2 ? mirror : mirror / 3) : 0};
         assert_memory_equal(&out[RESULTS * i], expected, sizeof expected);
     }
 }

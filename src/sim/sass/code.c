@@ -104,5 +104,5 @@ void sim_fetch(sim_issue *issue) {
         *cached = *known;
     }
     issue->code = *cached;
-    issue->instr = &issue->code->instr;
+    issue->instr = issue->code->instr;
 }

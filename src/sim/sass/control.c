@@ -107,7 +107,7 @@ static void jump(sim_issue *issue, const uint64_t *targets) {
 }
 
 static void branch(sim_issue *issue) {
-    const sass_instr *instr = issue->instr;
+    const sass_instr *instr = &issue->instr;
     bool is_absolute = instr->op == SASS_CALL_ABS || instr->op == SASS_RET_ABS;
     bool is_indirect = instr->op != SASS_BRA && instr->src[2].kind == SASS_R;
     uint64_t base = is_absolute ? 0 : sim_target(issue);
@@ -122,7 +122,7 @@ static void branch(sim_issue *issue) {
 }
 
 static bool is_taken(const sim_issue *issue) {
-    const sass_instr *instr = issue->instr;
+    const sass_instr *instr = &issue->instr;
     const sim_warp *warp = issue->warp;
     if (instr->mod.mode == SASS_BRA_PLAIN)
         return true;
@@ -160,7 +160,7 @@ static void arrive(const sim_issue *issue, unsigned number) {
 
 static void named_barrier(sim_issue *issue) {
     sim_warp *warp = issue->warp;
-    const sass_instr *instr = issue->instr;
+    const sass_instr *instr = &issue->instr;
     unsigned lane = first_lane(issue->lanes), number = issue->src[0][lane] % SASS_NAMED_BARRIERS;
     bool is_packed = instr->src[0].kind == SASS_R && instr->src[1].kind == SASS_R;
     uint32_t threads = (uint32_t)issue->src[1][lane] / (is_packed ? SASS_NAMED_BARRIERS : 1);
@@ -169,7 +169,8 @@ static void named_barrier(sim_issue *issue) {
                   issue->grid->launch.barriers);
     if (threads % SASS_LANES)
         sim_fault(issue, lane, "%u threads are not a whole number of warps", threads);
-    if (warp->at_bar || (instr->mod.mode == SASS_BAR_ARRIVE && issue->lanes != warp->alive))
+    if ((warp->at_bar & ~warp->scattered) ||
+        (instr->mod.mode == SASS_BAR_ARRIVE && issue->lanes != warp->alive))
         sim_fault(issue, lane,
                   "the warp reaches the barrier in parts: a BSYNC or WARPSYNC must come first");
 
@@ -183,7 +184,7 @@ static void named_barrier(sim_issue *issue) {
     }
     if (instr->mod.mode != SASS_BAR_ARRIVE)
         block_on(issue, &warp->at_bar, number);
-    if (issue->lanes == warp->alive)
+    if ((issue->lanes | warp->at_bar) == warp->alive)
         arrive(issue, number);
 }
 
@@ -204,7 +205,7 @@ static void end_lanes(sim_issue *issue) {
 /* ---- Convergence ---- */
 
 static void leave_barrier(sim_issue *issue) {
-    uint32_t *members = issue->warp->convergence[issue->instr->src[0].index];
+    uint32_t *members = issue->warp->convergence[issue->instr.src[0].index];
     for (unsigned lane = 0; lane < SASS_LANES; lane++)
         members[lane] &= issue->lanes >> lane & 1 ? 0 : ~issue->lanes;
 }
@@ -212,7 +213,7 @@ static void leave_barrier(sim_issue *issue) {
 static void synchronize_warp(sim_issue *issue) {
     sim_warp *warp = issue->warp;
     block_on(issue, &warp->at_warpsync, UINT32_MAX);
-    if (issue->instr->src[0].kind == SASS_NONE)
+    if (issue->instr.src[0].kind == SASS_NONE)
         return;
     each_lane (lane, issue->lanes) {
         warp->parked[lane].awaits = (uint32_t)issue->src[0][lane];
@@ -233,21 +234,19 @@ static void take_one_mask(sim_issue *issue) {
 }
 
 static void start_collective(sim_issue *issue) {
-    const sim_warp *warp = issue->warp;
+    sim_warp *warp = issue->warp;
     synchronize_warp(issue);
     unsigned self = first_lane(issue->lanes);
     each_lane (lane, warp->parked[self].awaits & warp->at_warpsync)
         if (warp->parked[lane].pc != warp->pc)
-            sim_fault(
-                issue, self,
-                "the simulator does not model a collective whose lanes run different instructions");
+            warp->scattered |= warp->parked[self].awaits;
 }
 
 static void move_barrier(sim_issue *issue) {
     each_lane (lane, issue->lanes) {
         issue->dst[0][lane] = issue->src[0][lane];
-        if (issue->instr->mod.mode)
-            issue->warp->convergence[issue->instr->src[0].index][lane] = 0;
+        if (issue->instr.mod.mode)
+            issue->warp->convergence[issue->instr.src[0].index][lane] = 0;
     }
 }
 
@@ -261,7 +260,7 @@ static void yield(sim_issue *issue) {
 
 bool sim_execute_control(sim_issue *issue) {
     sim_warp *warp = issue->warp;
-    const sass_instr *instr = issue->instr;
+    const sass_instr *instr = &issue->instr;
     if (instr->src[1].kind == SASS_P)
         issue->lanes &= sim_predicate(warp, instr->src[1]);
     if (!issue->lanes)
@@ -294,7 +293,7 @@ bool sim_execute_control(sim_issue *issue) {
     case SASS_COLLECTIVE: start_collective(issue); return true;
     case SASS_BAR: named_barrier(issue); return true;
     case SASS_BPT: sim_fault(issue, first_lane(issue->lanes), "the kernel trapped");
-    case SASS_ENDCOLLECTIVE:
+    case SASS_ENDCOLLECTIVE: warp->scattered &= ~issue->lanes; return true;
     case SASS_DEPBAR:
     case SASS_NOP: return true;
     default: return false;

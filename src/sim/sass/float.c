@@ -13,7 +13,7 @@ static const uint16_t F16_SIGN = 1U << 15, F16_EXPONENT = 0x7c00, F16_NAN = 0x7f
 
 static inline uint64_t with_signs(const sim_issue *issue, unsigned src, uint64_t bits,
                                   uint64_t sign) {
-    const sass_operand *operand = &issue->instr->src[src];
+    const sass_operand *operand = &issue->instr.src[src];
     return (bits & ~(operand->abs ? sign : 0)) ^ (operand->negate ? sign : 0);
 }
 
@@ -23,7 +23,7 @@ static inline uint32_t flushed(uint32_t bits, bool ftz, uint32_t exponent, uint3
 
 static inline uint32_t f32_bits(const sim_issue *issue, unsigned src, unsigned lane) {
     uint32_t bits = (uint32_t)with_signs(issue, src, issue->src[src][lane], F32_SIGN);
-    return flushed(bits, issue->instr->mod.ftz, F32_EXPONENT, F32_SIGN);
+    return flushed(bits, issue->instr.mod.ftz, F32_EXPONENT, F32_SIGN);
 }
 
 static inline float f32(const sim_issue *issue, unsigned src, unsigned lane) {
@@ -35,10 +35,10 @@ static inline double f64(const sim_issue *issue, unsigned src, unsigned lane) {
 }
 
 static double f16(const sim_issue *issue, unsigned src, unsigned lane, unsigned half) {
-    sass_swizzle swizzle = issue->instr->src[src].swizzle;
+    sass_swizzle swizzle = issue->instr.src[src].swizzle;
     half = swizzle == SASS_H1_H0 ? half : swizzle == SASS_H1_H1;
     uint16_t bits = (uint16_t)with_signs(issue, src, issue->src[src][lane] >> 16 * half, F16_SIGN);
-    return f16_from_bits((uint16_t)flushed(bits, issue->instr->mod.ftz, F16_EXPONENT, F16_SIGN));
+    return f16_from_bits((uint16_t)flushed(bits, issue->instr.mod.ftz, F16_EXPONENT, F16_SIGN));
 }
 
 static inline double saturated(double x) {
@@ -77,7 +77,7 @@ static inline bool picks_first(bool is_minimum, double a, double b) {
 }
 
 static inline double extreme(const sim_issue *issue, unsigned lane, double a, double b) {
-    if (issue->instr->mod.nan && (isnan(a) || isnan(b)))
+    if (issue->instr.mod.nan && (isnan(a) || isnan(b)))
         return NAN;
     return picks_first(issue->src[2][lane], a, b) ? a : b;
 }
@@ -89,7 +89,7 @@ static inline uint64_t select_f32(sim_issue *issue, unsigned lane) {
 }
 
 static inline uint64_t add_f32(sim_issue *issue, unsigned lane) {
-    return f32_result(&issue->instr->mod, f32(issue, 0, lane) + f32(issue, 1, lane));
+    return f32_result(&issue->instr.mod, f32(issue, 0, lane) + f32(issue, 1, lane));
 }
 
 static inline uint64_t multiply_f32(sim_issue *issue, unsigned lane) {
@@ -97,24 +97,24 @@ static inline uint64_t multiply_f32(sim_issue *issue, unsigned lane) {
         [SASS_SCALE_1] = 1,     [SASS_SCALE_2] = 2,          [SASS_SCALE_4] = 4,
         [SASS_SCALE_8] = 8,     [SASS_SCALE_EIGHTH] = 0.125, [SASS_SCALE_QUARTER] = 0.25,
         [SASS_SCALE_HALF] = 0.5};
-    double exact = SCALES[issue->instr->mod.mode] * f32(issue, 0, lane) * f32(issue, 1, lane);
-    return f32_result(&issue->instr->mod, (float)exact);
+    double exact = SCALES[issue->instr.mod.mode] * f32(issue, 0, lane) * f32(issue, 1, lane);
+    return f32_result(&issue->instr.mod, (float)exact);
 }
 
 static inline uint64_t fma_f32(sim_issue *issue, unsigned lane) {
-    return f32_result(&issue->instr->mod,
+    return f32_result(&issue->instr.mod,
                       fmaf(f32(issue, 0, lane), f32(issue, 1, lane), f32(issue, 2, lane)));
 }
 
 static inline uint64_t extreme_f32(sim_issue *issue, unsigned lane) {
-    return f32_result(&issue->instr->mod,
+    return f32_result(&issue->instr.mod,
                       (float)extreme(issue, lane, f32(issue, 0, lane), f32(issue, 1, lane)));
 }
 
 static inline uint64_t compare_f32(sim_issue *issue, unsigned lane) {
     bool outcome = sim_set_predicates(
-        issue, lane, holds(issue->instr->mod.compare, f32(issue, 0, lane), f32(issue, 1, lane)));
-    return issue->instr->op == SASS_FSET ? f32_to_bits(outcome) : outcome;
+        issue, lane, holds(issue->instr.mod.compare, f32(issue, 0, lane), f32(issue, 1, lane)));
+    return issue->instr.op == SASS_FSET ? f32_to_bits(outcome) : outcome;
 }
 
 /* The card's limits are not published. These keep the reciprocal, the quotient and the remainder
@@ -129,7 +129,7 @@ static inline uint64_t check_division(sim_issue *issue, unsigned lane) {
 }
 
 static inline uint64_t estimate(sim_issue *issue, unsigned lane) {
-    return sim_estimate(issue->instr->mod.mode, f32_bits(issue, 0, lane));
+    return sim_estimate(issue->instr.mod.mode, f32_bits(issue, 0, lane));
 }
 
 static inline uint64_t add_f64(sim_issue *issue, unsigned lane) {
@@ -145,7 +145,7 @@ static inline uint64_t fma_f64(sim_issue *issue, unsigned lane) {
 }
 
 static inline uint64_t compare_f64(sim_issue *issue, unsigned lane) {
-    const sass_modifiers *mod = &issue->instr->mod;
+    const sass_modifiers *mod = &issue->instr.mod;
     double a = f64(issue, 0, lane), b = f64(issue, 1, lane);
     if (mod->compare != SASS_NEVER && mod->compare != SASS_ALWAYS)
         return sim_set_predicates(issue, lane, holds(mod->compare, a, b));
@@ -157,9 +157,9 @@ static inline uint64_t compare_f64(sim_issue *issue, unsigned lane) {
 /* ---- Pairs of f16, computed in f64, which is wide enough that rounding twice does no harm ---- */
 
 static uint32_t one_half(sim_issue *issue, unsigned lane, unsigned half) {
-    const sass_modifiers *mod = &issue->instr->mod;
+    const sass_modifiers *mod = &issue->instr.mod;
     double a = f16(issue, 0, lane, half), b = f16(issue, 1, lane, half);
-    switch (issue->instr->op) {
+    switch (issue->instr.op) {
     case SASS_HADD2:
         return mod->type == SASS_F32 ? f32_result(mod, (float)(a + b)) : f16_result(mod, a + b);
     case SASS_HMUL2: return f16_result(mod, a * b);
@@ -168,9 +168,9 @@ static uint32_t one_half(sim_issue *issue, unsigned lane, unsigned half) {
     case SASS_HFMA2_MMA: return f16_result(mod, a * b + f16(issue, 2, lane, half));
     default: {
         bool outcome = sim_combine(mod->combine, holds(mod->compare, a, b), issue->src[2][lane]);
-        return issue->instr->op == SASS_HSETP2 ? outcome
-               : mod->type == SASS_F16         ? f16_to_bits(outcome)
-                                               : outcome * UINT16_MAX;
+        return issue->instr.op == SASS_HSETP2 ? outcome
+               : mod->type == SASS_F16        ? f16_to_bits(outcome)
+                                              : outcome * UINT16_MAX;
     }
     }
 }
@@ -178,14 +178,14 @@ static uint32_t one_half(sim_issue *issue, unsigned lane, unsigned half) {
 static inline uint64_t both_halves(sim_issue *issue, unsigned lane) {
     uint32_t low = one_half(issue, lane, 0), high = one_half(issue, lane, 1);
     issue->dst[1][lane] = high;
-    bool is_packed = issue->instr->op != SASS_HSETP2 && issue->instr->mod.type != SASS_F32;
+    bool is_packed = issue->instr.op != SASS_HSETP2 && issue->instr.mod.type != SASS_F32;
     return is_packed ? high << 16 | low : low;
 }
 
 /* ---- Conversions ---- */
 
 static double float_source(const sim_issue *issue, unsigned lane) {
-    sass_type type = issue->instr->mod.src_type;
+    sass_type type = issue->instr.mod.src_type;
     return type == SASS_F16   ? f16(issue, 0, lane, 0)
            : type == SASS_F32 ? f32(issue, 0, lane)
                               : f64(issue, 0, lane);
@@ -198,20 +198,20 @@ static uint64_t float_result(const sass_modifiers *mod, double x) {
 }
 
 static inline uint64_t round_to_whole(sim_issue *issue, unsigned lane) {
-    return float_result(&issue->instr->mod, nearbyint(float_source(issue, lane)));
+    return float_result(&issue->instr.mod, nearbyint(float_source(issue, lane)));
 }
 
 static inline uint64_t float_to_float(sim_issue *issue, unsigned lane) {
-    return float_result(&issue->instr->mod, float_source(issue, lane));
+    return float_result(&issue->instr.mod, float_source(issue, lane));
 }
 
 static inline uint64_t pack_halves(sim_issue *issue, unsigned lane) {
-    const sass_modifiers *mod = &issue->instr->mod;
+    const sass_modifiers *mod = &issue->instr.mod;
     return f16_result(mod, f32(issue, 0, lane)) << 16 | f16_result(mod, f32(issue, 1, lane));
 }
 
 static inline uint64_t float_to_integer(sim_issue *issue, unsigned lane) {
-    const sass_modifiers *mod = &issue->instr->mod;
+    const sass_modifiers *mod = &issue->instr.mod;
     double x = nearbyint(float_source(issue, lane));
     unsigned width = 8 * sass_type_bytes(mod->type), value_bits = width - sim_is_signed(mod->type);
     if (isnan(x))
@@ -223,7 +223,7 @@ static inline uint64_t float_to_integer(sim_issue *issue, unsigned lane) {
 }
 
 static inline uint64_t integer_to_float(sim_issue *issue, unsigned lane) {
-    const sass_modifiers *mod = &issue->instr->mod;
+    const sass_modifiers *mod = &issue->instr.mod;
     unsigned width = 8 * sass_type_bytes(mod->src_type);
     uint64_t bits = issue->src[0][lane] >> width * mod->mode & low_mask(width);
     /* Straight to f32: by way of f64, 64 bits would be rounded twice. */
@@ -235,8 +235,7 @@ static inline uint64_t integer_to_float(sim_issue *issue, unsigned lane) {
 }
 
 uint64_t sim_atomic_float_add(sass_type type, uint64_t a, uint64_t b) {
-    const sass_instr instr = {.op = SASS_HADD2, .mod.ftz = type == SASS_F32};
-    sim_issue issue = {.instr = &instr, .src = {{a}, {b}}};
+    sim_issue issue = {.instr = {.op = SASS_HADD2, .mod.ftz = type == SASS_F32}, .src = {{a}, {b}}};
     return type == SASS_F64   ? add_f64(&issue, 0)
            : type == SASS_F32 ? add_f32(&issue, 0)
                               : both_halves(&issue, 0);
@@ -244,7 +243,7 @@ uint64_t sim_atomic_float_add(sass_type type, uint64_t a, uint64_t b) {
 
 /* Not inlined, so that no arithmetic moves past a change of the rounding mode. */
 __attribute__((noinline)) static bool execute(sim_issue *issue) {
-    switch (issue->instr->op) {
+    switch (issue->instr.op) {
     case SASS_FSEL: sim_map_lanes(issue, select_f32); return true;
     case SASS_FADD: sim_map_lanes(issue, add_f32); return true;
     case SASS_FMUL: sim_map_lanes(issue, multiply_f32); return true;
@@ -278,9 +277,9 @@ __attribute__((noinline)) static bool execute(sim_issue *issue) {
 bool sim_execute_float(sim_issue *issue) {
     static const int HOST_MODES[] = {
         [SASS_RM] = FE_DOWNWARD, [SASS_RP] = FE_UPWARD, [SASS_RZERO] = FE_TOWARDZERO};
-    if (issue->instr->mod.round == SASS_RN)
+    if (issue->instr.mod.round == SASS_RN)
         return execute(issue);
-    fesetround(HOST_MODES[issue->instr->mod.round]);
+    fesetround(HOST_MODES[issue->instr.mod.round]);
     bool is_known = execute(issue);
     fesetround(FE_TONEAREST);
     return is_known;

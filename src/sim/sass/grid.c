@@ -70,7 +70,7 @@ static void start_warp(sim_grid *grid, sim_warp *warp) {
     uint32_t lanes = (uint32_t)low_mask(MIN(grid->group_threads - warp->first_thread, SASS_LANES));
     warp->alive = warp->active = lanes;
     warp->pc = grid->launch.program_va;
-    warp->yielded = 0;
+    warp->yielded = warp->scattered = 0;
     warp->recent.count = warp->queued.count = 0;
     memset(warp->convergence, 0, sizeof warp->convergence);
 
@@ -104,13 +104,13 @@ static void execute(sim_issue *issue) {
 static void issue_one(sim_issue *issue) {
     sim_warp *warp = issue->warp;
     sim_fetch(issue);
-    issue->lanes = warp->active & sim_predicate(warp, issue->instr->guard);
+    issue->lanes = warp->active & sim_predicate(warp, issue->instr.guard);
     sim_track_hazards(issue);
-    issue->grid->clock += issue->instr->control.stall;
+    issue->grid->clock += issue->instr.control.stall;
     warp->pc += SASS_INSTR_BYTES;
     if (!issue->lanes)
         return;
-    if (issue->instr->uniform)
+    if (issue->instr.uniform)
         issue->lanes = 1U << first_lane(issue->lanes);
     sim_read_sources(issue);
     execute(issue);
@@ -150,7 +150,7 @@ static void take_turn(sim_issue *issue, sim_group *group) {
     do {
         issue_one(issue);
         grid->budget -= grid->budget > 0;
-    } while (--length && issue->instr->op != SASS_YIELD &&
+    } while (--length && issue->instr.op != SASS_YIELD &&
              (issue->warp->active || sim_resume(grid, issue->warp)));
 }
 

@@ -31,11 +31,11 @@ static unsigned least_distance(const sim_issue *issue, const sass_instr *first, 
                                sim_use earlier, sim_use later) {
     unsigned sm = issue->grid->launch.sm;
     if (kind == READ_AFTER_WRITE)
-        return sass_read_after_write(sm, first, earlier.operand, issue->instr, later.operand,
+        return sass_read_after_write(sm, first, earlier.operand, &issue->instr, later.operand,
                                      SASS_PLAIN);
     if (kind == WRITE_AFTER_WRITE)
-        return sass_write_after_write(sm, first, earlier.operand, issue->instr, SASS_PLAIN);
-    return sass_write_after_read(sm, first, earlier.operand, issue->instr, SASS_PLAIN);
+        return sass_write_after_write(sm, first, earlier.operand, &issue->instr, SASS_PLAIN);
+    return sass_write_after_read(sm, first, earlier.operand, &issue->instr, SASS_PLAIN);
 }
 
 static void check_distance(const sim_issue *issue, const sim_flight *flight, hazard kind,
@@ -54,7 +54,7 @@ static void check_waited(const sim_issue *issue, const sim_flight *flight, hazar
     bool has_read = !(flight->unread & flight->lanes & flight->guarded & lanes_of(issue, later));
     if (kind == WRITE_AFTER_READ &&
         (has_read || !sass_needs_read_barrier(sm, first, earlier.operand) ||
-         sass_reads_in_order(sm, first, issue->instr)))
+         sass_reads_in_order(sm, first, &issue->instr)))
         return;
     /* ATOM knows which space it reaches as soon as it has read the address. */
     if (first->op == SASS_ATOM && earlier.kind == SASS_P && has_read)
@@ -62,7 +62,7 @@ static void check_waited(const sim_issue *issue, const sim_flight *flight, hazar
     /* Convergence barriers live in the unit that moves them, which keeps order. */
     if (earlier.kind == SASS_B)
         return;
-    if (kind == WRITE_AFTER_WRITE && sass_writes_in_order(sm, first, issue->instr))
+    if (kind == WRITE_AFTER_WRITE && sass_writes_in_order(sm, first, &issue->instr))
         return;
     report(issue, flight, kind, earlier, later, "no wait on a scoreboard covers it");
 }
@@ -183,7 +183,7 @@ static void let_stall_pass(const sim_issue *issue) {
     sim_warp *warp = issue->warp;
     split_off_parked(issue);
     vec_push(&issue->grid->mem, &warp->recent, take_off(issue));
-    unsigned stall = issue->instr->control.stall;
+    unsigned stall = issue->instr.control.stall;
     uint32_t kept = 0;
     vec_each (flight, &warp->recent) {
         if (flight->lanes & warp->active)
@@ -208,7 +208,7 @@ static void check_gaps(const sim_issue *issue) {
 
 void sim_track_hazards(sim_issue *issue) {
     const sim_code *code = issue->code;
-    const sass_instr *instr = issue->instr;
+    const sass_instr *instr = &issue->instr;
     if (instr->control.wait)
         wait_for(issue, instr->control.wait, 0);
     if (instr->op == SASS_DEPBAR && issue->lanes) {

@@ -8,24 +8,24 @@ static inline uint32_t word(const sim_issue *issue, unsigned src, unsigned lane)
 /* A source, extended as the instruction's type says. */
 static inline int64_t number(const sim_issue *issue, unsigned src, unsigned lane) {
     uint32_t bits = word(issue, src, lane);
-    return issue->instr->mod.type == SASS_S32 ? (int32_t)bits : (int64_t)bits;
+    return issue->instr.mod.type == SASS_S32 ? (int32_t)bits : (int64_t)bits;
 }
 
 /* A term of a sum. Negation is a complement and a carry in, so minus zero carries out. */
 static inline uint64_t term(const sim_issue *issue, unsigned src, uint32_t bits) {
-    return issue->instr->src[src].negate ? (uint64_t)~bits + !issue->instr->mod.extended : bits;
+    return issue->instr.src[src].negate ? (uint64_t)~bits + !issue->instr.mod.extended : bits;
 }
 
 static inline uint64_t carry_in(const sim_issue *issue, unsigned src, unsigned lane) {
-    return issue->instr->mod.extended ? issue->src[src][lane] : 0;
+    return issue->instr.mod.extended ? issue->src[src][lane] : 0;
 }
 
 static inline uint32_t maybe_inverted(const sim_issue *issue, unsigned lane) {
-    return issue->instr->src[0].negate ? ~word(issue, 0, lane) : word(issue, 0, lane);
+    return issue->instr.src[0].negate ? ~word(issue, 0, lane) : word(issue, 0, lane);
 }
 
 static inline unsigned bit_count(const sim_issue *issue, uint32_t count, unsigned width) {
-    return issue->instr->mod.wrap ? count & (width - 1) : MIN(count, width);
+    return issue->instr.mod.wrap ? count & (width - 1) : MIN(count, width);
 }
 
 static inline uint64_t move(sim_issue *issue, unsigned lane) {
@@ -65,7 +65,7 @@ static inline uint64_t multiply_add(sim_issue *issue, unsigned lane) {
 }
 
 static inline uint64_t multiply_add_wide(sim_issue *issue, unsigned lane) {
-    const sass_instr *instr = issue->instr;
+    const sass_instr *instr = &issue->instr;
     uint64_t product = (uint64_t)number(issue, 0, lane) * (uint64_t)number(issue, 1, lane), sum;
     uint64_t addend = instr->src[2].negate ? ~issue->src[2][lane] : issue->src[2][lane];
     uint64_t carry = instr->mod.extended ? issue->src[3][lane] : instr->src[2].negate;
@@ -75,7 +75,7 @@ static inline uint64_t multiply_add_wide(sim_issue *issue, unsigned lane) {
 }
 
 static inline uint64_t shift_add(sim_issue *issue, unsigned lane) {
-    const sass_modifiers *mod = &issue->instr->mod;
+    const sass_modifiers *mod = &issue->instr.mod;
     uint64_t wide = (uint64_t)number(issue, 0, lane);
     if (mod->high && mod->type != SASS_S32)
         wide |= issue->src[2][lane] << 32;
@@ -98,7 +98,7 @@ static inline uint32_t look_up(uint32_t table, uint32_t a, uint32_t b, uint32_t 
 }
 
 static inline uint64_t logic(sim_issue *issue, unsigned lane) {
-    uint32_t bits = look_up(issue->instr->src[3].value, word(issue, 0, lane), word(issue, 1, lane),
+    uint32_t bits = look_up(issue->instr.src[3].value, word(issue, 0, lane), word(issue, 1, lane),
                             word(issue, 2, lane));
     issue->dst[1][lane] = bits || issue->src[4][lane];
     return bits;
@@ -111,7 +111,7 @@ static inline uint64_t predicate_logic(sim_issue *issue, unsigned lane) {
 }
 
 static inline uint64_t funnel_shift(sim_issue *issue, unsigned lane) {
-    const sass_modifiers *mod = &issue->instr->mod;
+    const sass_modifiers *mod = &issue->instr.mod;
     bool is_long = mod->type == SASS_U64 || mod->type == SASS_S64;
     bool is_signed = mod->type == SASS_S32 || mod->type == SASS_S64;
     unsigned count = bit_count(issue, word(issue, 1, lane), is_long ? 64 : 32);
@@ -123,8 +123,8 @@ static inline uint64_t funnel_shift(sim_issue *issue, unsigned lane) {
 
 static inline uint64_t compare(sim_issue *issue, unsigned lane) {
     int64_t a = number(issue, 0, lane), b = number(issue, 1, lane);
-    bool outcome = issue->instr->mod.compare & (a < b ? SASS_LT : a == b ? SASS_EQ : SASS_GT);
-    if (issue->instr->mod.extended && a == b)
+    bool outcome = issue->instr.mod.compare & (a < b ? SASS_LT : a == b ? SASS_EQ : SASS_GT);
+    if (issue->instr.mod.extended && a == b)
         outcome = issue->src[3][lane];
     return sim_set_predicates(issue, lane, outcome);
 }
@@ -144,7 +144,7 @@ static inline uint64_t extreme_of_two(sim_issue *issue, unsigned lane) {
 
 static inline uint64_t extreme_of_three(sim_issue *issue, unsigned lane) {
     bool is_minimum = issue->src[3][lane];
-    if (issue->instr->op == SASS_VIADDMNMX)
+    if (issue->instr.op == SASS_VIADDMNMX)
         issue->src[0][lane] = issue->src[1][lane] = add(issue, lane);
     int64_t first = extreme(is_minimum, number(issue, 0, lane), number(issue, 1, lane));
     return (uint64_t)extreme(is_minimum, first, number(issue, 2, lane));
@@ -168,9 +168,9 @@ static inline uint64_t reverse_bits(sim_issue *issue, unsigned lane) {
 
 static inline uint64_t find_leading_one(sim_issue *issue, unsigned lane) {
     uint32_t bits = maybe_inverted(issue, lane);
-    if (issue->instr->mod.type == SASS_S32 && bits >> 31)
+    if (issue->instr.mod.type == SASS_S32 && bits >> 31)
         bits = ~bits;
-    return !bits ? UINT32_MAX : issue->instr->mod.high ? 31 - log2_u64(bits) : log2_u64(bits);
+    return !bits ? UINT32_MAX : issue->instr.mod.high ? 31 - log2_u64(bits) : log2_u64(bits);
 }
 
 static inline uint64_t bit_mask(sim_issue *issue, unsigned lane) {
@@ -184,11 +184,11 @@ static inline int64_t extend(uint64_t bits, unsigned width, bool is_signed) {
 
 static inline uint64_t extend_low_bits(sim_issue *issue, unsigned lane) {
     unsigned width = bit_count(issue, word(issue, 1, lane), 32);
-    return (uint64_t)extend(word(issue, 0, lane), width, issue->instr->mod.type == SASS_S32);
+    return (uint64_t)extend(word(issue, 0, lane), width, issue->instr.mod.type == SASS_S32);
 }
 
 static inline uint64_t dot_product(sim_issue *issue, unsigned lane) {
-    const sass_modifiers *mod = &issue->instr->mod;
+    const sass_modifiers *mod = &issue->instr.mod;
     unsigned width = 8 * sass_type_bytes(mod->type);
     uint32_t bytes = word(issue, 1, lane) >> (mod->mode == SASS_IDP_2A_HI ? 16 : 0);
     int64_t sum = word(issue, 2, lane);
@@ -199,7 +199,7 @@ static inline uint64_t dot_product(sim_issue *issue, unsigned lane) {
 }
 
 static inline uint64_t pack_predicates(sim_issue *issue, unsigned lane) {
-    unsigned shift = 8U * issue->instr->mod.mode;
+    unsigned shift = 8U * issue->instr.mod.mode;
     uint32_t bits = 0;
     for (unsigned i = 0; i < SASS_PT; i++)
         bits |= (issue->warp->predicates[i] >> lane & 1) << i;
@@ -207,7 +207,7 @@ static inline uint64_t pack_predicates(sim_issue *issue, unsigned lane) {
 }
 
 static inline uint64_t unpack_predicates(sim_issue *issue, unsigned lane) {
-    uint32_t bits = word(issue, 0, lane) >> 8U * issue->instr->mod.mode;
+    uint32_t bits = word(issue, 0, lane) >> 8U * issue->instr.mod.mode;
     uint32_t *predicates = issue->warp->predicates;
     for (unsigned i = 0; i < SASS_PT; i++)
         predicates[i] =
@@ -216,7 +216,7 @@ static inline uint64_t unpack_predicates(sim_issue *issue, unsigned lane) {
 }
 
 bool sim_execute_integer(sim_issue *issue) {
-    switch (issue->instr->op) {
+    switch (issue->instr.op) {
     case SASS_MOV:
     case SASS_UMOV: sim_map_lanes(issue, move); return true;
     case SASS_SEL: sim_map_lanes(issue, select_one); return true;

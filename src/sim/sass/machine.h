@@ -67,7 +67,8 @@ typedef struct sim_warp {
         uint32_t awaits; /* At a WARPSYNC, the mask; at a BSYNC or BAR, the barrier's number. */
     } parked[SASS_LANES];
     uint32_t at_bsync, at_warpsync, at_bar;
-    uint32_t yielded; /* Since they last met other lanes. */
+    uint32_t yielded;   /* Since they last met other lanes. */
+    uint32_t scattered; /* In one collective section, but at several addresses. */
     uint32_t bar_result;
 
     uint32_t (*registers)[SASS_LANES];
@@ -116,14 +117,20 @@ typedef struct sim_issue {
     sim_grid *grid;
     sim_warp *warp;
     const sim_code *code;
-    const sass_instr *instr;
-    uint32_t lanes; /* Active, and past the guard. */
+    sass_instr instr; /* A copy, which the compiler can tell apart from the columns. */
+    uint32_t lanes;   /* Active, and past the guard. */
     sim_column src[SASS_MAX_SRCS], dst[SASS_MAX_DSTS];
     sim_column upper; /* The second half of 128 bits that are loaded or stored. */
 } sim_issue;
 
-/* Meant to be inlined, and `operation` with it. */
-static inline void sim_map_lanes(sim_issue *issue, uint64_t operation(sim_issue *, unsigned)) {
+/* Inlined, and `operation` with it. */
+__attribute__((always_inline)) static inline void
+sim_map_lanes(sim_issue *issue, uint64_t operation(sim_issue *, unsigned)) {
+    if (issue->lanes == UINT32_MAX) {
+        for (unsigned lane = 0; lane < SASS_LANES; lane++)
+            issue->dst[0][lane] = operation(issue, lane);
+        return;
+    }
     each_lane (lane, issue->lanes)
         issue->dst[0][lane] = operation(issue, lane);
 }
@@ -133,7 +140,7 @@ static inline bool sim_is_signed(sass_type type) {
 }
 
 static inline uint64_t sim_target(const sim_issue *issue) {
-    return issue->code->address + SASS_INSTR_BYTES + (uint64_t)(int32_t)issue->instr->src[0].value;
+    return issue->code->address + SASS_INSTR_BYTES + (uint64_t)(int32_t)issue->instr.src[0].value;
 }
 
 static inline bool sim_combine(sass_combine combine, bool a, bool b) {
@@ -142,8 +149,8 @@ static inline bool sim_combine(sass_combine combine, bool a, bool b) {
 
 /* Finishes a comparison: the second result is for the opposite outcome. */
 static inline bool sim_set_predicates(sim_issue *issue, unsigned lane, bool outcome) {
-    issue->dst[1][lane] = sim_combine(issue->instr->mod.combine, !outcome, issue->src[2][lane]);
-    return sim_combine(issue->instr->mod.combine, outcome, issue->src[2][lane]);
+    issue->dst[1][lane] = sim_combine(issue->instr.mod.combine, !outcome, issue->src[2][lane]);
+    return sim_combine(issue->instr.mod.combine, outcome, issue->src[2][lane]);
 }
 
 /* grid.c */

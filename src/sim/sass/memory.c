@@ -66,7 +66,7 @@ static uint8_t *local_bytes(const sim_issue *issue, unsigned lane, uint64_t addr
 }
 
 static uint64_t address_of(const sim_issue *issue, unsigned lane) {
-    const sass_instr *instr = issue->instr;
+    const sass_instr *instr = &issue->instr;
     bool has_base = instr->src[SASS_SRC_BASE].kind != SASS_NONE &&
                     instr->mod.addressing != SASS_ADDRESS_DESCRIPTOR;
     return (issue->src[SASS_SRC_ADDRESS][lane] << instr->mod.stride) +
@@ -106,7 +106,7 @@ static void locate_global(const sim_issue *issue, uint32_t lanes, const uint64_t
 
 static void locate(const sim_issue *issue, uint32_t lanes, space named, sim_access access,
                    places *out) {
-    unsigned size_bytes = sass_type_bytes(issue->instr->mod.type);
+    unsigned size_bytes = sass_type_bytes(issue->instr.mod.type);
     uint64_t addresses[SASS_LANES];
     uint32_t in_global = 0;
     out->in_shared = 0;
@@ -143,7 +143,7 @@ static inline void copy(void *to, const void *from, unsigned size_bytes) {
 }
 
 static void load(sim_issue *issue, space named) {
-    const sass_instr *instr = issue->instr;
+    const sass_instr *instr = &issue->instr;
     uint32_t lanes = issue->lanes;
     if (instr->src[SASS_SRC_DATA].kind == SASS_P)
         lanes &= sim_predicate(issue->warp, instr->src[SASS_SRC_DATA]);
@@ -165,10 +165,10 @@ static void load(sim_issue *issue, space named) {
 static void store(sim_issue *issue, space named) {
     places found;
     locate(issue, issue->lanes, named, SIM_WRITE, &found);
-    unsigned size_bytes = sass_type_bytes(issue->instr->mod.type);
+    unsigned size_bytes = sass_type_bytes(issue->instr.mod.type);
     each_lane (lane, issue->lanes) {
         copy(found.bytes[lane], &issue->src[SASS_SRC_DATA][lane], size_bytes);
-        if (issue->instr->mod.type == SASS_B128)
+        if (issue->instr.mod.type == SASS_B128)
             memcpy(found.bytes[lane] + sizeof(uint64_t), &issue->upper[lane], sizeof(uint64_t));
     }
 }
@@ -200,7 +200,7 @@ static bool works_on_shared(const sass_modifiers *mod) {
 }
 
 static void apply_atomics(sim_issue *issue, space named) {
-    const sass_modifiers *mod = &issue->instr->mod;
+    const sass_modifiers *mod = &issue->instr.mod;
     places found;
     locate(issue, issue->lanes, named, SIM_ATOMIC, &found);
     unsigned size_bytes = sass_type_bytes(mod->type);
@@ -223,7 +223,7 @@ static void apply_atomics(sim_issue *issue, space named) {
 }
 
 static void load_constants(sim_issue *issue) {
-    const sass_instr *instr = issue->instr;
+    const sass_instr *instr = &issue->instr;
     sass_operand constant = instr->src[0];
     bool is_indexed = instr->op == SASS_LDC && instr->src[1].index != SASS_RZ;
     uint64_t value = 0;
@@ -245,11 +245,11 @@ static uint64_t query_space(sim_issue *issue, unsigned lane) {
                                   [SASS_SPACE_CLUSTER] = SHARED};
     uint64_t address = address_of(issue, lane);
     return issue->dst[1][lane] =
-               resolve(&issue->grid->launch, &address) == ASKED[issue->instr->mod.mode];
+               resolve(&issue->grid->launch, &address) == ASKED[issue->instr.mod.mode];
 }
 
 bool sim_execute_memory(sim_issue *issue) {
-    switch (issue->instr->op) {
+    switch (issue->instr.op) {
     case SASS_LDC:
     case SASS_ULDC: load_constants(issue); return true;
     case SASS_LDG: load(issue, GLOBAL); return true;

@@ -32,7 +32,7 @@ static void read_predicate(uint64_t *column, uint32_t lanes) {
 
 static void read_source(sim_issue *issue, unsigned src) {
     sim_warp *warp = issue->warp;
-    sass_operand operand = issue->instr->src[src];
+    sass_operand operand = issue->instr.src[src];
     unsigned words = issue->code->src_words[src];
     uint64_t *column = issue->src[src];
     switch (operand.kind) {
@@ -61,7 +61,7 @@ static void read_source(sim_issue *issue, unsigned src) {
     case SASS_IMM: broadcast(column, (uint64_t)operand.value << (words == 2 ? 32 : 0)); break;
     case SASS_CONST:
         /* LDC and ULDC read for themselves. */
-        if (issue->instr->op != SASS_LDC && issue->instr->op != SASS_ULDC)
+        if (issue->instr.op != SASS_LDC && issue->instr.op != SASS_ULDC)
             broadcast(column, sim_load_constant(issue, first_lane(issue->lanes), operand.index,
                                                 operand.value, words * sizeof(uint32_t)));
         break;
@@ -71,7 +71,7 @@ static void read_source(sim_issue *issue, unsigned src) {
 
 void sim_read_sources(sim_issue *issue) {
     for (unsigned src = 0; src < SASS_MAX_SRCS; src++)
-        if (issue->instr->src[src].kind != SASS_NONE)
+        if (issue->instr.src[src].kind != SASS_NONE)
             read_source(issue, src);
 }
 
@@ -88,7 +88,7 @@ static void write_words(uint32_t *restrict words, const uint64_t *restrict colum
 
 static void write_result(sim_issue *issue, unsigned dst) {
     sim_warp *warp = issue->warp;
-    sass_operand operand = issue->instr->dst[dst];
+    sass_operand operand = issue->instr.dst[dst];
     unsigned words = issue->code->dst_registers[dst];
     const uint64_t *column = issue->dst[dst];
     const uint64_t *uniform = &column[first_lane(issue->lanes)];

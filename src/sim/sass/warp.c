@@ -4,7 +4,7 @@
 
 static uint64_t read_special(sim_issue *issue, unsigned lane) {
     const sim_grid *grid = issue->grid;
-    unsigned index = issue->instr->src[0].index;
+    unsigned index = issue->instr.src[0].index;
     uint32_t id[3];
     switch (index) {
     case SASS_SR_LANEID: return lane;
@@ -37,13 +37,13 @@ static uint64_t shuffle(sim_issue *issue, unsigned lane) {
     int self = (int)lane, step = (int)(issue->src[1][lane] & LANE_BITS), source;
     int bounds = (int)(issue->src[2][lane] & UINT16_MAX), segment = bounds >> 8 & LANE_BITS;
     int last = (self & segment) | (bounds & LANE_BITS & ~segment);
-    switch (issue->instr->mod.mode) {
+    switch (issue->instr.mod.mode) {
     case SASS_SHFL_UP: source = self - step; break;
     case SASS_SHFL_DOWN: source = self + step; break;
     case SASS_SHFL_BFLY: source = self ^ step; break;
     default: source = (self & segment) | (step & ~segment);
     }
-    bool is_in_range = issue->instr->mod.mode == SASS_SHFL_UP ? source >= last : source <= last;
+    bool is_in_range = issue->instr.mod.mode == SASS_SHFL_UP ? source >= last : source <= last;
     issue->dst[1][lane] = is_in_range;
     source = is_in_range ? source : self;
     return issue->lanes >> source & 1 ? issue->src[0][source] : sim_random(issue->grid);
@@ -57,8 +57,8 @@ static void give_all(sim_issue *issue, uint64_t value, bool truth) {
 }
 
 static void vote(sim_issue *issue) {
-    unsigned mode = issue->instr->mod.mode;
-    uint32_t ayes = issue->lanes & sim_predicate(issue->warp, issue->instr->src[0]);
+    unsigned mode = issue->instr.mod.mode;
+    uint32_t ayes = issue->lanes & sim_predicate(issue->warp, issue->instr.src[0]);
     give_all(issue, ayes,
              mode == SASS_VOTE_ANY ? ayes != 0
                                    : ayes == issue->lanes || (mode == SASS_VOTE_EQ && !ayes));
@@ -69,19 +69,23 @@ static uint64_t match(sim_issue *issue, unsigned lane) {
     each_lane (other, issue->lanes)
         alike |= (uint32_t)(issue->src[0][other] == issue->src[0][lane]) << other;
     issue->dst[1][lane] = alike == issue->lanes;
-    return issue->instr->mod.mode == SASS_VOTE_ANY || alike == issue->lanes ? alike : 0;
+    return issue->instr.mod.mode == SASS_VOTE_ANY || alike == issue->lanes ? alike : 0;
 }
 
 static void reduce(sim_issue *issue) {
     uint64_t total = issue->src[0][first_lane(issue->lanes)];
     each_lane (lane, issue->lanes & (issue->lanes - 1))
-        total = (uint32_t)sim_reduce(issue->instr->mod.mode, issue->instr->mod.type, total,
+        total = (uint32_t)sim_reduce(issue->instr.mod.mode, issue->instr.mod.type, total,
                                      issue->src[0][lane]);
     give_all(issue, total, false);
 }
 
 bool sim_execute_warp(sim_issue *issue) {
-    switch (issue->instr->op) {
+    if (issue->lanes & issue->warp->scattered && issue->code->writes.count)
+        sim_fault(issue, first_lane(issue->lanes),
+                  "the simulator does not model a collective whose lanes exchange values from "
+                  "different addresses");
+    switch (issue->instr.op) {
     case SASS_S2R:
     case SASS_S2UR:
     case SASS_CS2R: sim_map_lanes(issue, read_special); return true;
