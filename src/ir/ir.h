@@ -288,7 +288,7 @@ typedef struct ir_buffer_use {
 
 typedef struct ir_entry {
     const char *name;
-    ir_func *func;          /* Has no parameters and no results. */
+    ir_func *func;          /* Has no parameters, no results and no callers. */
     uint32_t group_size[3]; /* Zeros where the launch chooses. */
 
     /* Set by ir_find_interfaces from the program as written, so they are the same on every target.

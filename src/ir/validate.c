@@ -21,6 +21,7 @@ typedef struct validator {
     const void *object;
     const char *name;
     const ir_instr *instr;
+    bool *is_entry;           /* By function id. */
     const ir_value **defined; /* By id. */
     uint32_t *positions;      /* By id: the place of a value's instruction in its function. */
 } validator;
@@ -81,6 +82,8 @@ static void check_signature(validator *v, const ir_instr *instr) {
                 src->kind != IR_VALUE_VAR || !src->var->owner ||
                     src->var->owner == instr->block->func,
                 "the variable belongs to another function");
+        require(v, src->kind != IR_VALUE_FUNC || !v->is_entry[src->func->id],
+                "only a launch calls an entry point");
     }
 }
 
@@ -368,6 +371,9 @@ static void check_entry(validator *v, const ir_entry *entry, map *names) {
 
 void ir_validate_with(ir_module *module, ir_fault_handler *handler, void *context) {
     validator v = {.module = module, .handler = handler, .context = context};
+    v.is_entry = NEW_ARRAY(arena_scratch(module->mem), bool, module->func_count);
+    vec_each (entry, &module->entries)
+        v.is_entry[(*entry)->func->id] = true;
     vec_each (var, &module->vars)
         check_var(&v, *var);
     ir_type_list types = ir_list_types(module);

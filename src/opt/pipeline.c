@@ -121,6 +121,7 @@ static void lower_accesses(opt_context *context) {
     RUN_ON_MODULE(opt_lower_inits);
     RUN(opt_split_accesses);
     RUN_ON_MODULE(opt_lower_memory);
+    OPTIMISE(opt_simplify);
     OPTIMISE(opt_hoist);
     OPTIMISE(opt_forward_loads);
     OPTIMISE(opt_number_values);

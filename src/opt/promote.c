@@ -2,8 +2,8 @@
  * offset is not constant, if accesses overlap in part, or if its reference is passed on.
  *
  * Phis go on the iterated dominance frontiers of the stores (Cytron and others, 1991), and on the
- * exits of the loops around them, which keeps loops closed. Those that nothing needs are left for
- * opt_remove_dead. */
+ * exits of the loops around them, which keeps loops closed. A slot gets none outside the run of
+ * blocks where it may be live; other needless ones are left for opt_remove_dead. */
 #include <stdlib.h>
 
 #include "opt/access.h"
@@ -15,7 +15,9 @@ typedef struct slot {
     const ir_var *var;
     uint32_t offset_bytes;
     ir_type type;
-    bool read_across_blocks;
+    const ir_block *start;     /* Where a store comes before every other access, or NULL. */
+    const ir_block *last_read; /* The last block that needs what an earlier one stored, or NULL. */
+    uint32_t first_live, last_live; /* Block indices. */
     block_list stores;
     ir_value *current;
 } slot;
@@ -84,7 +86,12 @@ static void note_access(promoter *p, const ir_instr *access) {
         slot *s = slot_of(p, access, i);
         bool stored_here = s->stores.count && vec_last(&s->stores) == access->block;
         bool overwrites = access->op == IR_STORE && ir_is_const(access->src[IR_GUARD], true);
-        s->read_across_blocks |= !overwrites && !stored_here;
+        if (!s->stores.count && !s->last_read)
+            s->start = overwrites ? access->block : NULL;
+        if (s->start && !ir_dominates(s->start, access->block))
+            s->start = NULL;
+        if (!overwrites && !stored_here)
+            s->last_read = access->block;
         if (access->op == IR_STORE && !stored_here)
             vec_push(p->scratch, &s->stores, access->block);
         p->stays[s->var->id] |= ir_type_bytes(s->type) != ir_type_bytes(access->type);
@@ -150,10 +157,11 @@ static void find_frontiers(promoter *p) {
 
 static void add_phis(promoter *p, slot *s, const block_list *blocks) {
     vec_each (block, blocks) {
-        if (p->has_phi[(*block)->index] == s)
+        uint32_t index = (*block)->index;
+        if (p->has_phi[index] == s || index < s->first_live || index > s->last_live)
             continue;
-        p->has_phi[(*block)->index] = s;
-        ir_builder b = {.func = p->func, .block = *block, .before = ir_after_phis(*block)};
+        p->has_phi[index] = s;
+        ir_builder b = {.func = p->func, .block = *block, .before = (*block)->first};
         ir_instr *phi = ir_emit(&b, IR_PHI, s->type, NULL, (*block)->preds.count, 1);
         phi->results->name = *s->var->name ? s->var->name : NULL;
         vec_push(p->scratch, &p->phi_slots, s);
@@ -161,7 +169,20 @@ static void add_phis(promoter *p, slot *s, const block_list *blocks) {
     }
 }
 
+static void find_live_blocks(slot *s) {
+    s->first_live = s->start ? s->start->index + 1 : 0;
+    s->last_live = s->last_read->index;
+    for (const ir_loop *loop = s->last_read->loop; loop && loop->header->index >= s->first_live;
+         loop = loop->parent)
+        s->last_live = loop->latch->index;
+    if (!s->last_read->func->structured) {
+        s->first_live = 0;
+        s->last_live = UINT32_MAX;
+    }
+}
+
 static void place_phis(promoter *p, slot *s) {
+    find_live_blocks(s);
     while (s->stores.count) {
         const ir_block *block = vec_pop(&s->stores);
         add_phis(p, s, &p->frontiers[block->index]);
@@ -247,18 +268,18 @@ bool opt_promote(ir_func *func, const opt_context *context) {
             find_other_uses(&p, *other);
     vec_each (var, &module->vars)
         p.stays[(*var)->id] |= !is_entry;
+    ir_require(func, IR_DOMINANCE | IR_LOOPS);
     if (!find_slots(&p))
         return false;
 
-    ir_require(func, IR_DOMINANCE | IR_LOOPS);
     find_frontiers(&p);
     p.has_phi = NEW_ARRAY(p.scratch, const slot *, func->block_count);
     p.left = NEW_ARRAY(p.scratch, const slot *, func->block_count);
-    vec_each (each, &p.slots) {
-        slot *s = *each;
+    while (p.slots.count) { /* Backward, as each phi goes first in its block. */
+        slot *s = vec_pop(&p.slots);
         s->current =
             ir_module_const(module, s->type, ir_initial_bits(s->var, s->offset_bytes, s->type));
-        if (s->read_across_blocks)
+        if (s->last_read)
             place_phis(&p, s);
     }
     ir_block **order = opt_dominator_order(func, p.scratch);

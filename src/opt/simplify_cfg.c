@@ -92,6 +92,7 @@ static ir_block *known_target(const ir_block *block, uint32_t index) {
 
 /* Backward, so that in a chain of such blocks each edge moves once. */
 static bool bypass_blocks(ir_func *func, ir_op ending) {
+    ir_require(func, IR_LOOPS);
     bool progress = false;
     ir_each_block_reverse (block, func) {
         if (block->last->op != ending || ir_loop_headed_by(block) || !only_chooses(block))
@@ -123,15 +124,15 @@ bool opt_simplify_cfg(ir_func *func, const opt_context *context) {
     (void)context;
     bool progress = fold_branches(func);
     progress |= merge_blocks(func);
-    ir_require(func, IR_LOOPS);
-    if (!bypass_blocks(func, IR_JUMP))
-        return progress;
-    merge_blocks(func);
-    return true;
+    /* The first round may clear the way between an empty latch and the block before it. */
+    for (uint32_t round = 0; round < 2 && bypass_blocks(func, IR_JUMP); round++) {
+        merge_blocks(func);
+        progress = true;
+    }
+    return progress;
 }
 
 bool opt_thread_jumps(ir_func *func, const opt_context *context) {
     (void)context;
-    ir_require(func, IR_LOOPS);
     return bypass_blocks(func, IR_BRANCH);
 }

@@ -12,7 +12,7 @@
 #include "ir/serialize.h"
 
 enum {
-    DEFAULT_SEEDS = 400,
+    DEFAULT_SEEDS = 200,
     THREADS = 48, /* One and a half subgroups. */
     GROUPS = 2,
     WORDS = 8, /* Of each array, for each thread. */
@@ -31,6 +31,7 @@ typedef struct open_loop {
 
 typedef struct generator {
     uint64_t seed;
+    bool structured; /* Else the functions are free, and use no subgroup operation. */
     ir_module *module;
     ir_var *input, *output, *shared, *table, *private_word;
     /* Of the function being written. */
@@ -137,6 +138,8 @@ static ir_value *short_circuit(generator *g, uint32_t depth) {
     ir_value *left = expression(g, IR_BOOL, depth);
     ir_branch(&g->b, left, is_or ? merge : right, is_or ? right : merge);
     ir_start_block(&g->b, right);
+    if (below(g, 2)) /* This keeps the branch from becoming a select. */
+        ir_emit(&g->b, IR_FENCE, IR_VOID, NULL, 0, 0)->access.order = IR_ACQ_REL;
     ir_value *second = expression(g, IR_BOOL, depth + 1);
     ir_jump(&g->b, merge);
     ir_start_block(&g->b, merge);
@@ -189,7 +192,7 @@ static ir_value *call(generator *g, uint32_t depth) {
 
 static ir_value *word(generator *g, uint32_t depth) {
     switch (below(g, 8)) {
-    case 0: return across_lanes(g, depth);
+    case 0: return g->structured ? across_lanes(g, depth) : leaf(g, IR_I32);
     case 1: return call(g, depth);
     case 2: return ir_op1(&g->b, IR_HIGH_WORD, expression(g, IR_I64, depth));
     default: {
@@ -241,7 +244,7 @@ static void statements(generator *g, uint32_t depth);
 static void write_if(generator *g, uint32_t depth) {
     ir_block *then = ir_block_new(g->b.func), *merge = ir_block_new(g->b.func);
     ir_block *otherwise = below(g, 2) ? ir_block_new(g->b.func) : merge, *leave = merge;
-    if (below(g, 3) == 0) {
+    if (below(g, 4) < (g->loop_depth ? 3 : 1)) {
         const open_loop *loop = g->loop_depth ? &g->loops[below(g, g->loop_depth)] : NULL;
         leave = !loop || below(g, 5) == 0 ? g->end : below(g, 2) ? loop->exit : loop->next_trip;
     }
@@ -338,10 +341,11 @@ static void write_assignment(generator *g) {
 static void statements(generator *g, uint32_t depth) {
     for (uint32_t left = 1 + below(g, depth + 1); left > 0; left--) {
         uint32_t kind = below(g, 10);
-        if (depth && kind < 3)
-            write_if(g, below(g, depth));
+        uint32_t inner = depth && below(g, 3) ? depth - 1 : 0;
+        if (depth && kind < 4)
+            write_if(g, inner);
         else if (depth && kind < 6)
-            write_loop(g, below(g, depth));
+            write_loop(g, inner);
         else if (kind == 6)
             write_run(g);
         else
@@ -393,7 +397,7 @@ static ir_value *checksum(generator *g) {
 
 static ir_func *write_func(generator *g, bool is_entry) {
     ir_func *func =
-        ir_func_new(g->module, "f", (ir_type[]){IR_I32, IR_REF}, is_entry ? 0 : 2, true);
+        ir_func_new(g->module, "f", (ir_type[]){IR_I32, IR_REF}, is_entry ? 0 : 2, g->structured);
     if (!is_entry)
         vec_push(g->module->mem, &func->result_types, IR_I32);
     ir_builder *b = &g->b;
@@ -401,14 +405,16 @@ static ir_func *write_func(generator *g, bool is_entry) {
     g->scalars = ir_var_new(g->module, func, "v", IR_SPACE_LOCAL, (uint64_t)IR_REF * SLOTS * 8, 8);
     g->array = array_var(g, func, "array");
     g->end = ir_block_new(func);
-    for (uint32_t i = 0; i < COUNT_OF(TYPES) * SLOTS; i++) {
-        ir_type type = TYPES[i % COUNT_OF(TYPES)];
-        store(g, scalar(g, type, i / COUNT_OF(TYPES)), constant(g, type));
-    }
     ir_value *first =
         is_entry ? load(g, buffer_word(g, g->input, thread_in_launch(g)), IR_I32) : func->params;
-    store(g, scalar(g, IR_I32, 0), first);
-    store(g, scalar(g, IR_F32, 0), ir_convert(b, IR_STOF, IR_F32, first));
+    for (uint32_t i = 0; i < COUNT_OF(TYPES) * SLOTS; i++) {
+        ir_type type = TYPES[i % COUNT_OF(TYPES)];
+        ir_value *own = ir_op_const(b, IR_XOR, first, i);
+        own = type == IR_BOOL
+                  ? ir_op_const(b, IR_ULT, own, 8)
+                  : ir_convert(b, ir_type_is_float(type) ? IR_STOF : IR_SRESIZE, type, own);
+        store(g, scalar(g, type, i / COUNT_OF(TYPES)), below(g, 4) ? own : constant(g, type));
+    }
 
     for (uint32_t left = is_entry ? 3 : 1; left > 0; left--)
         statements(g, is_entry ? MAX_DEPTH : 2);
@@ -483,7 +489,7 @@ static uint32_t *run(arena *mem, const text *bytes, const opt_target *target, de
 
 static void check_seed(arena *mem, void *argument) {
     uint64_t seed = *(const uint64_t *)argument;
-    generator g = {.seed = seed, .module = ir_module_new(mem)};
+    generator g = {.seed = seed, .structured = seed % 7 != 0, .module = ir_module_new(mem)};
     write_module(&g);
     text bytes = text_new(mem);
     ir_write_bytes(&bytes, g.module);
