@@ -199,7 +199,7 @@ static void check_gaps(const sim_issue *issue) {
     vec_each (flight, &issue->warp->recent)
         if (flight->code->instr.op == SASS_BAR && flight->lanes & issue->warp->active &&
             flight->age_cycles <
-                sass_least_gap(issue->grid->launch.sm, &flight->code->instr, issue->instr))
+                sass_least_gap(issue->grid->launch.sm, &flight->code->instr, &issue->instr))
             sim_fault(
                 issue, first_lane(issue->warp->active),
                 "it runs before %s stops the warp: the stall counts between add up to %u, not %d",
