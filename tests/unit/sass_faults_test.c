@@ -107,6 +107,9 @@ TEST(a_short_stall_is_caught) {
                     "R4 is read before `IADD3 R4, RZ, RZ, RZ` at 0x30");
     expect_distance(wide, I(MOV, .src = {R(5)}), 10, "add up to 9, not 10");
     expect_distance(wide, I(MOV, .dst = {R(5)}), 3, "R5 is overwritten");
+    expect_distance(I(BAR, .src = {sass_imm(0)}),
+                    I(STS, .src = {[SASS_SRC_OFFSET] = sass_imm(SASS_ABI_SHARED_BASE)}), 6,
+                    "stops the warp");
     expect_distance(test, I(SEL, .src = {[2] = P(1)}), 4, "P1 is read");
     expect_distance(test, I(NOP, .guard = P(1)), 13, "P1 is read");
     expect_distance(I(IADD3, .uniform = true, .dst = {UR(4)}), I(MOV, .src = {UR(4)}), 6,
