@@ -57,7 +57,7 @@ target_link_options(keel_sim_static INTERFACE LINKER:-u,keel_sim_create)
 
 # The CPU device's inner loops are plain C that the compiler must turn into vector code.
 set_source_files_properties(src/back/cpu/lanewise.c src/back/cpu/memory.c
-                            PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math")
+                            PROPERTIES COMPILE_OPTIONS "-fpeel-loops;-fno-math-errno;-fno-trapping-math")
 set_source_files_properties(src/back/cpu/scalar.c PROPERTIES COMPILE_OPTIONS -frounding-math)
 
 include(cmake/math.cmake)

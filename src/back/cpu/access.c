@@ -29,7 +29,7 @@ static place resolve(const cpu_slice *slice, const cpu_instr *instr, uint32_t ch
     uint32_t offset = (uint32_t)address;
     if ((uint64_t)offset + size_bytes > region.size_bytes)
         cpu_fault(slice, instr, chunk, lane,
-                  "an access at byte %" PRIu32 " is outside the %" PRIu32 " bytes of %s memory",
+                  "an access at byte %" PRIu32 " is outside the %" PRIu64 " bytes of %s memory",
                   offset, region.size_bytes,
                   space == IR_SPACE_SHARED  ? "workgroup"
                   : space == IR_SPACE_LOCAL ? "local"

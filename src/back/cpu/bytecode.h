@@ -93,17 +93,16 @@ typedef enum cpu_form {
     CPU_FORM_WIDENS,
     CPU_FORM_NARROWS,
     CPU_FORM_WIDE,
-    CPU_FORM_SCALAR, /* A rare type or float mode, done one lane at a time. */
     CPU_FORM_COUNT
 } cpu_form;
 
-#define CPU_LOOP(op, form) ((op)*CPU_FORM_COUNT + (form))
+#define CPU_LOOP(op, form) ((op)*CPU_FORM_COUNT + (form) + 1)
 
 /* The sources of an access, whose address is base + index * scale + offset. */
 enum { CPU_BASE, CPU_INDEX, CPU_GUARD, CPU_DATA };
 
 typedef struct cpu_instr {
-    uint16_t loop; /* CPU_LOOP */
+    uint16_t loop; /* CPU_LOOP, or 0 where lanewise.c has no part in it. */
     uint8_t op, variant;
     uint8_t type, source_type; /* ir_type */
     uint8_t result_count, source_count;

@@ -16,9 +16,12 @@ static const cpu_instr *instr_at(const cpu_slice *slice, uint32_t index) {
 }
 
 static void activate(cpu_slice *slice, cpu_mask lanes) {
-    uint32_t chunks = 0;
-    each_chunk (chunk)
-        chunks |= lanes.chunks[chunk] ? CPU_LANE_BITS[chunk] : 0;
+    uint32_t chunks = 0, full = 0;
+    each_chunk (chunk) {
+        chunks |= -(uint32_t)(lanes.chunks[chunk] != 0) & CPU_LANE_BITS[chunk];
+        full |= -(uint32_t)(lanes.chunks[chunk] == UINT32_MAX) & CPU_LANE_BITS[chunk];
+    }
+    slice->full_chunks = full;
     slice->active = lanes;
     slice->active_chunks = chunks;
 }
@@ -129,6 +132,11 @@ static const cpu_instr *run_jump(cpu_slice *slice, const cpu_instr *instr) {
 }
 
 static const cpu_instr *run_branch(cpu_slice *slice, const cpu_instr *instr) {
+    cpu_register *condition = register_at(slice, instr->sources[0]);
+    if (!condition->varying) {
+        bool is_taken = !lane_get(condition, false, 0, 0) == (instr->variant == CPU_IF_FALSE);
+        return is_taken ? go_to(slice, instr_at(slice, instr->target)) : instr + 1;
+    }
     cpu_mask if_false = mask_without(slice->active, slice->condition);
     cpu_mask if_true = mask_without(slice->active, if_false);
     cpu_mask leaving = instr->variant == CPU_IF_TRUE ? if_true : if_false;
@@ -264,11 +272,8 @@ static const cpu_instr *run_active_mask(cpu_slice *slice, const cpu_instr *instr
 
     cpu_register *result = register_at(slice, instr->results[0]);
     result->varying = UINT32_MAX;
-    each_bit (chunk, slice->active_chunks) {
-        lane_u32 *lanes = chunk_of(result, chunk, 4), active = slice->active.chunks[chunk];
-        each_lane (lane)
-            lanes[lane] = active;
-    }
+    each_bit (chunk, slice->active_chunks)
+        fill_chunk(chunk_of(result, chunk, 4), false, slice->active.chunks[chunk]);
     return instr + 1;
 }
 
@@ -317,5 +322,5 @@ void cpu_slice_run(cpu_slice *slice) {
     cpu_vectors vectors = slice->batch->program->vectors;
     cpu_step *run_lanewise = CPU_RUN_LANEWISE[vectors];
     for (const cpu_instr *instr = take_turn(slice); instr;)
-        instr = run_other(slice, run_lanewise(slice, instr), vectors);
+        instr = run_other(slice, instr->loop ? run_lanewise(slice, instr) : instr, vectors);
 }

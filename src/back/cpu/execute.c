@@ -28,6 +28,7 @@ struct cpu_worker {
     uint32_t group_threads;
     uint32_t group_lanes; /* From one packed workgroup to the next. */
     uint32_t batch_groups;
+    cpu_mask whole_batch[MAX_SLICES];
     cpu_slice slices[MAX_SLICES];
     block slice_banks, shared, local;
 };
@@ -170,6 +171,26 @@ static void set_launch_values(const cpu_worker *worker, cpu_slice *slice, uint32
     }
 }
 
+/* The lanes of one of the batch's workgroups in one of its slices. */
+static cpu_mask group_mask(const cpu_worker *worker, uint32_t group, uint32_t slice) {
+    uint32_t first = group * worker->group_lanes;
+    uint32_t end = MIN(first + worker->group_threads - slice * CPU_SLICE_LANES, CPU_SLICE_LANES);
+    cpu_mask mask = {0};
+    for (uint32_t chunk = first / CPU_CHUNK_LANES; chunk * CPU_CHUNK_LANES < end; chunk++) {
+        uint32_t start = chunk * CPU_CHUNK_LANES;
+        mask.chunks[chunk] =
+            (uint32_t)(low_mask(end - start) & ~low_mask(MAX(first, start) - start));
+    }
+    return mask;
+}
+
+static cpu_mask batch_mask(const cpu_worker *worker, uint32_t group_count, uint32_t slice) {
+    cpu_mask lanes = {0};
+    for (uint32_t group = 0; group < group_count; group++)
+        lanes = mask_or(lanes, group_mask(worker, group, slice));
+    return lanes;
+}
+
 /* A launch that failed may have left anything in it. */
 static void reset(cpu_slice *slice) {
     slice->at_barrier = slice->gathering = slice->yielded = (cpu_mask){0};
@@ -219,24 +240,12 @@ static void prepare(cpu_worker *worker) {
             uint32_t group = chunk * CPU_CHUNK_LANES / worker->group_lanes;
             slice->shared[chunk] = shared + MIN(group, worker->batch_groups - 1) * shared_bytes;
         }
+        worker->whole_batch[i] = batch_mask(worker, worker->batch_groups, i);
         set_launch_values(worker, slice, i * CPU_SLICE_LANES);
     }
 }
 
 /* ---- Running a batch ---- */
-
-/* The lanes of one of the batch's workgroups in one of its slices. */
-static cpu_mask group_mask(const cpu_worker *worker, uint32_t group, uint32_t slice) {
-    uint32_t first = group * worker->group_lanes;
-    uint32_t end = MIN(first + worker->group_threads - slice * CPU_SLICE_LANES, CPU_SLICE_LANES);
-    cpu_mask mask = {0};
-    for (uint32_t chunk = first / CPU_CHUNK_LANES; chunk * CPU_CHUNK_LANES < end; chunk++) {
-        uint32_t start = chunk * CPU_CHUNK_LANES;
-        mask.chunks[chunk] =
-            (uint32_t)(low_mask(end - start) & ~low_mask(MAX(first, start) - start));
-    }
-    return mask;
-}
 
 static void set_group_ids(const cpu_worker *worker, cpu_slice *slice, const uint32_t first[3],
                           uint32_t count) {
@@ -248,6 +257,7 @@ static void set_group_ids(const cpu_worker *worker, cpu_slice *slice, const uint
         lane_u32 *lanes = varying_lanes(slice, IR_GROUP_ID_X + axis);
         uint32_t id[3] = {first[0], first[1], first[2]}, group_lanes = worker->group_lanes;
         for (uint32_t group = 0; group < count; group++, lanes += group_lanes, advance(id, grid))
+#pragma omp simd
             for (uint32_t lane = 0; lane < group_lanes; lane++)
                 lanes[lane] = id[axis];
     }
@@ -324,9 +334,8 @@ static void run_batch(cpu_worker *worker, uint64_t first_group, uint32_t group_c
     locate(first, worker->batch.dispatch->groups, first_group);
     for (uint32_t i = 0; i < worker->batch.slice_count; i++) {
         cpu_slice *slice = &worker->slices[i];
-        cpu_mask lanes = {0};
-        for (uint32_t group = 0; group < group_count; group++)
-            lanes = mask_or(lanes, group_mask(worker, group, i));
+        cpu_mask lanes = group_count == worker->batch_groups ? worker->whole_batch[i]
+                                                             : batch_mask(worker, group_count, i);
         slice->has_one_group = group_count == 1;
         set_group_ids(worker, slice, first, group_count);
         cpu_slice_start(slice, lanes);

@@ -10,12 +10,16 @@ const uint32_t CPU_LANE_BITS[CPU_CHUNK_LANES] = {FOUR_BITS(0),  FOUR_BITS(4),  F
 
 /* ---- Moves ---- */
 
+ALWAYS_INLINE void copy_chunk(eight_words *to, const eight_words *from, size_t lane_bytes) {
+    for (size_t i = 0; i < CPU_CHUNK_LANES * lane_bytes / sizeof *to; i++)
+        to[i] = from[i];
+}
+
 ALWAYS_INLINE void copy(const cpu_slice *slice, cpu_register *to, cpu_register *from,
                         size_t lane_bytes) {
     to->varying = from->varying;
     each_bit (chunk, from->varying ? slice->active_chunks : 1)
-        memcpy(chunk_of(to, chunk, lane_bytes), chunk_of(from, chunk, lane_bytes),
-               CPU_CHUNK_LANES * lane_bytes);
+        copy_chunk(chunk_of(to, chunk, lane_bytes), chunk_of(from, chunk, lane_bytes), lane_bytes);
 }
 
 ALWAYS_INLINE void blend(const cpu_slice *slice, cpu_register *to, cpu_register *from,
@@ -26,7 +30,7 @@ ALWAYS_INLINE void blend(const cpu_slice *slice, cpu_register *to, cpu_register 
     if (to->varying != UINT32_MAX) { /* Until its first write, a register holds anything. */
         to->varying = UINT32_MAX;
         each_chunk (chunk)
-            memcpy(chunk_of(to, chunk, lane_bytes), to->lanes, CPU_CHUNK_LANES * lane_bytes);
+            copy_chunk(chunk_of(to, chunk, lane_bytes), (void *)to->lanes, lane_bytes);
     }
     each_bit (chunk, slice->active_chunks) {
         uint32_t active = slice->active.chunks[chunk];
@@ -93,6 +97,20 @@ ALWAYS_INLINE operands find_operands(const cpu_slice *slice, const cpu_instr *in
     return o;
 }
 
+/* Most bounds checks pass in every lane and most branches go one way, and a uniform bool makes all
+ * that depends on it cheaper. */
+ALWAYS_INLINE void notice_agreement(const cpu_slice *slice, cpu_register *result) {
+    if (!result->varying)
+        return;
+    uint32_t first = (uint32_t)lane_get(result, false, __builtin_ctz(slice->active_chunks), 0);
+    eight_words differs = {0};
+    each_bit (chunk, slice->active_chunks)
+        for (unsigned i = 0; i < CPU_CHUNK_LANES / 8; i++)
+            differs |= ((const eight_words *)chunk_of(result, chunk, 4))[i] ^ first;
+    if (!any_word(&differs))
+        set_uniform(result, false, first);
+}
+
 /* A case that computes `value`, of type R, from the sources x, y and z of the types X, Y and Z. */
 #define LOOP(op, form, source_count, R, X, Y, Z, value)                                            \
     case CPU_LOOP(op, CPU_FORM_##form): {                                                          \
@@ -109,6 +127,8 @@ ALWAYS_INLINE operands find_operands(const cpu_slice *slice, const cpu_instr *in
                 results[lane] = (R)(value);                                                        \
             }                                                                                      \
         }                                                                                          \
+        if (op >= (int)IR_IEQ && op <= (int)IR_SLE)                                                \
+            notice_agreement(slice, register_at(slice, instr->results[0]));                        \
         break;                                                                                     \
     }
 
@@ -136,7 +156,7 @@ ALWAYS_INLINE const cpu_instr *run_lanewise(cpu_slice *slice, const cpu_instr *i
         case CPU_LOOP(CPU_MOVE, CPU_FORM_NARROW): move(slice, instr, 4); break;
         case CPU_LOOP(CPU_MOVE, CPU_FORM_WIDE): move(slice, instr, 8); break;
         case CPU_LOOP(IR_BRANCH, CPU_FORM_NARROW): /* control.c goes on from this mask. */
-            each_bit (chunk, slice->active_chunks)
+            each_bit (chunk, slice->active_chunks & register_at(slice, instr->sources[0])->varying)
                 slice->condition.chunks[chunk] =
                     true_lanes(register_at(slice, instr->sources[0]), chunk);
             return instr;

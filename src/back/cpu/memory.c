@@ -1,162 +1,251 @@
-/* Runs accesses a chunk at a time. Plain loads and stores have quick ways, for an address that all
- * lanes share, for neighbouring addresses and for full chunks; the rest go to access.c. */
+/* Runs accesses. Plain loads and stores have quick ways: for an address that all lanes share, and
+ * for full chunks, in which eight lanes at a time often want one value or eight in a row. The rest
+ * go to access.c, as does any access that seems to be out of range. */
 #include "back/cpu/slice.h"
 
-/* One chunk's access, where lane i is at start + i * lane_stride_bytes + indices[i] * scale. */
-typedef struct chunk_access {
-    char *start;
-    size_t lane_stride_bytes, scale;
-    const lane_u32 *indices;
-    uint32_t lanes;
-    bool is_run; /* Each index is one more than the last. */
-} chunk_access;
-
-ALWAYS_INLINE char *lane_address(const chunk_access *a, uint32_t lane) {
-    return a->start + lane * a->lane_stride_bytes + a->indices[lane] * a->scale;
-}
+typedef struct mover {
+    const cpu_slice *slice;
+    const cpu_instr *instr;
+    size_t size_bytes, lane_bytes, count;
+    bool is_store;
+    cpu_register *base, *index;
+    cpu_register *values[CPU_MAX_VALUES];
+} mover;
 
 /* A value smaller than its lane is the lane's first bytes: both hosts are little-endian. */
-ALWAYS_INLINE void move_value(char *memory, char *lanes, uint32_t lane, size_t size_bytes,
-                              bool is_store) {
-    size_t lane_bytes = MAX(size_bytes, 4);
+ALWAYS_INLINE void move_value(const mover *m, char *memory, char *lane) {
     uint64_t bits = 0;
-    memcpy(&bits, is_store ? lanes + lane * lane_bytes : memory, size_bytes);
-    if (is_store)
-        memcpy(memory, &bits, size_bytes);
+    memcpy(&bits, m->is_store ? lane : memory, m->size_bytes);
+    if (m->is_store)
+        memcpy(memory, &bits, m->size_bytes);
     else
-        memcpy(lanes + lane * lane_bytes, &bits, lane_bytes);
+        memcpy(lane, &bits, m->lane_bytes);
 }
 
-ALWAYS_INLINE void move_chunk(chunk_access a, char *lanes, size_t size_bytes, bool is_store) {
-    if (a.lanes != UINT32_MAX || a.lane_stride_bytes) {
-        each_bit (lane, a.lanes)
-            move_value(lane_address(&a, lane), lanes, lane, size_bytes, is_store);
-    } else if (a.is_run && a.scale == size_bytes) {
-        char *first = a.start + a.indices[0] * size_bytes;
-        each_lane (lane)
-            move_value(first + lane * size_bytes, lanes, lane, size_bytes, is_store);
-    } else {
-#pragma GCC unroll 8
-        for (uint32_t lane = 0; lane < CPU_CHUNK_LANES; lane++)
-            move_value(a.start + a.indices[lane] * a.scale, lanes, lane, size_bytes, is_store);
-    }
+/* Where the chunk's lanes count their offsets from, and how far they may go. */
+ALWAYS_INLINE cpu_region region_of(const mover *m, uint32_t chunk) {
+    if (m->instr->access.space != IR_SPACE_GLOBAL)
+        return cpu_region_of(m->slice, m->instr->access.space, chunk);
+    return (cpu_region){.size_bytes = UINT64_MAX};
 }
 
-ALWAYS_INLINE bool is_run(const lane_u32 *indices) {
-    uint32_t first = indices[0], differs = first > UINT32_MAX - CPU_CHUNK_LANES;
-#pragma omp simd reduction(| : differs)
-    for (uint32_t lane = 0; lane < CPU_CHUNK_LANES; lane++)
-        differs |= (indices[lane] - lane) ^ first;
-    return !differs;
+ALWAYS_INLINE uint64_t offset_of(const mover *m, uint32_t chunk, uint32_t lane) {
+    return lane_get(m->base, true, chunk, lane) + (uint64_t)m->instr->offset +
+           lane_get(m->index, false, chunk, lane) * m->instr->scale;
 }
 
-/* Whether each of the lanes has an index from `least` to `most`. */
-ALWAYS_INLINE bool indices_within(const chunk_access *a, uint32_t least, uint32_t most) {
-    uint32_t outside = 0;
-#pragma omp simd reduction(| : outside)
-    for (uint32_t lane = 0; lane < CPU_CHUNK_LANES; lane++)
-        outside |= -(uint32_t)(a->indices[lane] - least > most - least) & CPU_LANE_BITS[lane];
-    return !(outside & a->lanes);
+ALWAYS_INLINE bool is_inside(const mover *m, cpu_region region, uint64_t offset) {
+    return offset < region.size_bytes && m->count * m->size_bytes <= region.size_bytes - offset;
 }
 
-/* What holds for all of an instruction's chunks. */
-typedef struct plan {
-    bool is_quick;
-    uint32_t least_index, most_index; /* Those that stay inside memory other than global. */
-} plan;
-
-ALWAYS_INLINE plan make_plan(const cpu_slice *slice, const cpu_instr *instr, size_t whole_bytes) {
-    ir_access access = instr->access;
-    if (access.order || access.is_volatile || access.space == IR_SPACE_GENERIC)
-        return (plan){0};
-    if (access.space == IR_SPACE_GLOBAL)
-        return (plan){.is_quick = true};
-    int64_t room = cpu_region_of(slice, access.space, 0).size_bytes - (int64_t)whole_bytes;
-    if (room < instr->offset || !instr->scale)
-        return (plan){0};
-    uint32_t least = instr->offset < 0 ? (uint32_t)div_up(-instr->offset, instr->scale) : 0;
-    uint32_t most = (uint32_t)(room - instr->offset) / instr->scale;
-    return (plan){least <= most, least, most};
+ALWAYS_INLINE char *host_address(cpu_region region, uint64_t offset) {
+    return (char *)((uintptr_t)region.start + offset);
 }
 
-/* Loads once for all lanes, if they all ask for the same. */
-ALWAYS_INLINE bool load_uniform(cpu_slice *slice, const cpu_instr *instr, plan p,
-                                size_t size_bytes) {
-    cpu_register *base = register_at(slice, instr->sources[CPU_BASE]);
-    cpu_register *index = register_at(slice, instr->sources[CPU_INDEX]);
-    cpu_register *guard = register_at(slice, instr->sources[CPU_GUARD]);
-    ir_space space = instr->access.space;
-    if (!p.is_quick || (base->varying | index->varying | guard->varying) ||
-        !lane_get(guard, false, 0, 0) || space == IR_SPACE_LOCAL ||
-        (space == IR_SPACE_SHARED && !slice->has_one_group))
+/* ---- One address for all lanes ---- */
+
+ALWAYS_INLINE bool load_uniform(const mover *m) {
+    ir_space space = m->instr->access.space;
+    cpu_region region = region_of(m, 0);
+    uint64_t offset = offset_of(m, 0, 0);
+    if (space == IR_SPACE_LOCAL || (space == IR_SPACE_SHARED && !m->slice->has_one_group) ||
+        !is_inside(m, region, offset))
         return false;
-    uint64_t i = lane_get(index, false, 0, 0);
-    if (space != IR_SPACE_GLOBAL && (i < p.least_index || i > p.most_index))
-        return false;
-
-    uintptr_t start = space == IR_SPACE_GLOBAL ? lane_get(base, true, 0, 0)
-                                               : (uintptr_t)cpu_region_of(slice, space, 0).start;
-    const char *at = (char *)(start + i * instr->scale + (uint64_t)instr->offset);
-    for (unsigned value = 0; value < instr->result_count; value++) {
+    for (size_t i = 0; i < m->count; i++) {
         uint64_t bits = 0;
-        memcpy(&bits, at + value * size_bytes, size_bytes);
-        set_uniform(register_at(slice, instr->results[value]), size_bytes == 8, bits);
+        memcpy(&bits, host_address(region, offset + i * m->size_bytes), m->size_bytes);
+        set_uniform(m->values[i], m->lane_bytes == 8, bits);
     }
     return true;
 }
 
-/* For addresses that the lanes hold whole. */
-ALWAYS_INLINE void move_scattered(const cpu_instr *instr, chunk_access a, const lane_u64 *bases,
-                                  size_t value, char *lanes, size_t size_bytes, bool is_store) {
-    uint64_t offset = (uint64_t)instr->offset + value * size_bytes;
-    each_bit (lane, a.lanes)
-        move_value((char *)(uintptr_t)(bases[lane] + a.indices[lane] * a.scale + offset), lanes,
-                   lane, size_bytes, is_store);
+/* ---- Full chunks with one base ---- */
+
+typedef enum pattern { SCATTERED, IN_A_ROW, REPEATED } pattern;
+
+/* What the indices of every eight lanes look like. */
+ALWAYS_INLINE pattern find_pattern(const mover *m, uint32_t chunks) {
+    eight_words not_in_a_row = {0}, not_repeated = {0}, any_bits = {0};
+    each_bit (chunk, m->index->varying ? chunks : 1) {
+        const eight_words *indices = chunk_of(m->index, chunk, 4);
+        for (unsigned i = 0; i < CPU_CHUNK_LANES / 8; i++) {
+            eight_words steps = indices[i] - ((const lane_u32 *)&indices[i])[0];
+            not_in_a_row |= steps ^ (eight_words) { 0, 1, 2, 3, 4, 5, 6, 7 };
+            not_repeated |= steps;
+            any_bits |= indices[i];
+        }
+    }
+    any_bits >>= 31;
+    bool may_wrap = any_word(&any_bits);
+    return !any_word(&not_repeated) && !m->is_store                                  ? REPEATED
+           : any_word(&not_in_a_row) || may_wrap || m->instr->scale != m->size_bytes ? SCATTERED
+                                                                                     : IN_A_ROW;
+}
+
+ALWAYS_INLINE bool stays_inside(const mover *m, uint32_t chunks) {
+    const cpu_instr *instr = m->instr;
+    if (instr->access.space == IR_SPACE_GLOBAL)
+        return true;
+    int32_t leasts[8], mosts[8] = {0}; /* A vector each, until the end. */
+    for (unsigned i = 0; i < 8; i++)
+        leasts[i] = INT32_MAX;
+    each_bit (chunk, m->index->varying ? chunks : 1) {
+        const lane_u32 *indices = chunk_of(m->index, chunk, 4);
+        for (unsigned lane = 0; lane < CPU_CHUNK_LANES; lane += 8)
+#pragma omp simd
+            for (unsigned i = 0; i < 8; i++) {
+                leasts[i] = MIN(leasts[i], (int32_t)indices[lane + i]);
+                mosts[i] = MAX(mosts[i], (int32_t)indices[lane + i]);
+            }
+    }
+    int32_t least = INT32_MAX, most = 0;
+    for (unsigned i = 0; i < 8; i++) {
+        least = MIN(least, leasts[i]);
+        most = MAX(most, mosts[i]);
+    }
+    return least >= 0 &&
+           is_inside(m, region_of(m, 0), (int64_t)least * instr->scale + instr->offset) &&
+           is_inside(m, region_of(m, 0), (int64_t)most * instr->scale + instr->offset);
+}
+
+typedef eight_words loose_words __attribute__((aligned(1)));
+typedef uint32_t four_words __attribute__((vector_size(16), aligned(1), may_alias));
+
+/* Four lanes' four words each become four words' four lanes, or the other way. */
+ALWAYS_INLINE void transpose(four_words *const to[4], four_words *const from[4]) {
+    four_words a = *from[0], b = *from[1], c = *from[2], d = *from[3];
+    four_words ab_low = {a[0], b[0], a[1], b[1]}, ab_high = {a[2], b[2], a[3], b[3]};
+    four_words cd_low = {c[0], d[0], c[1], d[1]}, cd_high = {c[2], d[2], c[3], d[3]};
+    *to[0] = (four_words){ab_low[0], ab_low[1], cd_low[0], cd_low[1]};
+    *to[1] = (four_words){ab_low[2], ab_low[3], cd_low[2], cd_low[3]};
+    *to[2] = (four_words){ab_high[0], ab_high[1], cd_high[0], cd_high[1]};
+    *to[3] = (four_words){ab_high[2], ab_high[3], cd_high[2], cd_high[3]};
+}
+
+ALWAYS_INLINE void move_vectors(const mover *m, uint32_t chunk, char *start) {
+    const lane_u32 *indices = chunk_of(m->index, chunk, 4);
+    size_t scale = m->instr->scale;
+    four_words *lanes[4], *memory[4];
+    for (unsigned i = 0; i < 4; i++)
+        lanes[i] = chunk_of(m->values[i], chunk, 4);
+    for (unsigned lane = 0; lane < CPU_CHUNK_LANES; lane += 4) {
+        for (unsigned i = 0; i < 4; i++)
+            memory[i] = (four_words *)(start + indices[lane + i] * scale);
+        transpose(m->is_store ? memory : lanes, m->is_store ? lanes : memory);
+        for (unsigned i = 0; i < 4; i++)
+            lanes[i]++;
+    }
+}
+
+ALWAYS_INLINE void move_eight(const mover *m, pattern shape, char *start, const lane_u32 *indices,
+                              size_t scale, char *lanes) {
+    char *first = start + indices[0] * scale;
+    if (shape == IN_A_ROW && m->size_bytes == m->lane_bytes) {
+        for (size_t at = 0; at < 8 * m->lane_bytes; at += sizeof(eight_words))
+            *(loose_words *)((m->is_store ? first : lanes) + at) =
+                *(loose_words *)((m->is_store ? lanes : first) + at);
+        return;
+    }
+    _Alignas(eight_words) char gathered[8 * 8]; /* So that the register is written in one piece. */
+    for (size_t i = 0; i < 8; i++)
+        move_value(m,
+                   shape == REPEATED   ? first
+                   : shape == IN_A_ROW ? first + i * m->size_bytes
+                                       : start + indices[i] * scale,
+                   (m->is_store ? lanes : gathered) + i * m->lane_bytes);
+    for (size_t i = 0; !m->is_store && i < m->lane_bytes / 4; i++)
+        ((eight_words *)lanes)[i] = ((eight_words *)gathered)[i];
+}
+
+ALWAYS_INLINE void move_chunks(const mover *m, uint32_t chunks, pattern shape) {
+    uint64_t offset = lane_get(m->base, true, 0, 0) + (uint64_t)m->instr->offset;
+    size_t scale = m->instr->scale;
+    each_bit (chunk, chunks) {
+        char *start = host_address(region_of(m, chunk), offset);
+        if (shape == SCATTERED && m->size_bytes == 4 && m->count == 4) {
+            move_vectors(m, chunk, start);
+            continue;
+        }
+        const lane_u32 *indices = chunk_of(m->index, chunk, 4);
+        for (size_t i = 0; i < m->count; i++, start += m->size_bytes) {
+            char *lanes = chunk_of(m->values[i], chunk, m->lane_bytes);
+            for (unsigned lane = 0; lane < CPU_CHUNK_LANES; lane += 8)
+                move_eight(m, shape, start, indices + lane, scale, lanes + lane * m->lane_bytes);
+        }
+    }
+}
+
+ALWAYS_INLINE void move_full_chunks(const mover *m, uint32_t chunks) {
+    switch (find_pattern(m, chunks)) {
+    case IN_A_ROW: move_chunks(m, chunks, IN_A_ROW); break;
+    case REPEATED: move_chunks(m, chunks, REPEATED); break;
+    default: move_chunks(m, chunks, SCATTERED);
+    }
+}
+
+/* ---- Any lanes ---- */
+
+/* Gives up at an address that seems to be out of range. */
+ALWAYS_INLINE bool move_lanes(const mover *m, uint32_t chunk, uint32_t lanes) {
+    cpu_region region = region_of(m, chunk);
+    const lane_u64 *bases = chunk_of(m->base, chunk, 8);
+    const lane_u32 *indices = chunk_of(m->index, chunk, 4);
+    uint64_t scale = m->instr->scale, displacement = (uint64_t)m->instr->offset;
+    for (size_t i = 0; i < m->count; i++) {
+        char *values = chunk_of(m->values[i], chunk, m->lane_bytes);
+        each_bit (lane, lanes) {
+            uint64_t offset = bases[lane] + indices[lane] * scale + displacement;
+            if (!is_inside(m, region, offset))
+                return false;
+            offset += lane * region.lane_stride_bytes + i * m->size_bytes;
+            move_value(m, host_address(region, offset), values + lane * m->lane_bytes);
+        }
+    }
+    return true;
 }
 
 ALWAYS_INLINE void run_access(cpu_slice *slice, const cpu_instr *instr, size_t size_bytes,
                               bool is_store) {
-    size_t count = is_store ? instr->source_count - CPU_DATA : instr->result_count;
-    size_t lane_bytes = MAX(size_bytes, 4);
-    plan p =
-        is_store || instr->op == IR_LOAD ? make_plan(slice, instr, count * size_bytes) : (plan){0};
-    if (!is_store && load_uniform(slice, instr, p, size_bytes))
+    mover m = {slice,
+               instr,
+               size_bytes,
+               MAX(size_bytes, 4),
+               .count = is_store ? instr->source_count - CPU_DATA : instr->result_count,
+               .is_store = is_store,
+               .base = register_at(slice, instr->sources[CPU_BASE]),
+               .index = register_at(slice, instr->sources[CPU_INDEX])};
+    for (size_t i = 0; i < m.count; i++)
+        m.values[i] =
+            register_at(slice, is_store ? instr->sources[CPU_DATA + i] : instr->results[i]);
+    cpu_register *guard = register_at(slice, instr->sources[CPU_GUARD]);
+    bool is_unguarded = !guard->varying && lane_get(guard, false, 0, 0);
+    bool is_plain = (is_store || instr->op == IR_LOAD) && !instr->access.order &&
+                    !instr->access.is_volatile && instr->access.space != IR_SPACE_GENERIC;
+    if (!is_store && is_plain && is_unguarded && !(m.base->varying | m.index->varying) &&
+        load_uniform(&m))
         return;
 
-    cpu_register *values[CPU_MAX_VALUES];
-    for (size_t i = 0; i < count; i++) {
-        values[i] = register_at(slice, is_store ? instr->sources[CPU_DATA + i] : instr->results[i]);
-        if (!is_store)
-            values[i]->varying = UINT32_MAX;
-    }
-    cpu_register *base = register_at(slice, instr->sources[CPU_BASE]);
-    cpu_register *index = register_at(slice, instr->sources[CPU_INDEX]);
-    cpu_register *guard = register_at(slice, instr->sources[CPU_GUARD]);
-    ir_space space = instr->access.space;
-    each_bit (chunk, slice->active_chunks) {
-        chunk_access a = {.scale = instr->scale, .indices = chunk_of(index, chunk, 4)};
-        a.lanes = slice->active.chunks[chunk] & true_lanes(guard, chunk);
-        for (size_t i = 0; !is_store && a.lanes != slice->active.chunks[chunk] && i < count; i++)
-            memset(chunk_of(values[i], chunk, lane_bytes), 0, CPU_CHUNK_LANES * lane_bytes);
-        if (!p.is_quick ||
-            (space != IR_SPACE_GLOBAL && !indices_within(&a, p.least_index, p.most_index))) {
-            cpu_run_chunk_access(slice, instr, chunk, a.lanes);
+    for (size_t i = 0; !is_store && i < m.count; i++)
+        m.values[i]->varying = UINT32_MAX;
+    cpu_mask lanes = slice->active;
+    uint32_t full = slice->full_chunks;
+    each_bit (chunk, is_unguarded ? 0 : slice->active_chunks) {
+        lanes.chunks[chunk] &= true_lanes(guard, chunk);
+        if (lanes.chunks[chunk] == slice->active.chunks[chunk])
             continue;
-        }
-
-        cpu_region region = {.start = (char *)(uintptr_t)lane_get(base, true, chunk, 0)};
-        if (space != IR_SPACE_GLOBAL)
-            region = cpu_region_of(slice, space, chunk);
-        a.lane_stride_bytes = region.lane_stride_bytes;
-        a.is_run = a.scale == size_bytes && is_run(a.indices);
-        for (size_t i = 0; i < count; i++) {
-            char *lanes = chunk_of(values[i], chunk, lane_bytes);
-            a.start = (char *)((uintptr_t)region.start + (uint64_t)instr->offset + i * size_bytes);
-            if (base->varying)
-                move_scattered(instr, a, chunk_of(base, chunk, 8), i, lanes, size_bytes, is_store);
-            else
-                move_chunk(a, lanes, size_bytes, is_store);
-        }
+        full &= ~(1U << chunk);
+        for (size_t i = 0; !is_store && i < m.count; i++)
+            fill_chunk(chunk_of(m.values[i], chunk, m.lane_bytes), m.lane_bytes == 8, 0);
+    }
+    if (full && is_plain && !m.base->varying && instr->access.space != IR_SPACE_LOCAL &&
+        stays_inside(&m, full))
+        move_full_chunks(&m, full);
+    else
+        full = 0;
+    each_bit (chunk, slice->active_chunks & ~full) {
+        uint32_t left = lanes.chunks[chunk];
+        if (left && (!is_plain || !move_lanes(&m, chunk, left)))
+            cpu_run_chunk_access(slice, instr, chunk, left);
     }
 }
 

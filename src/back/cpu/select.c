@@ -80,8 +80,6 @@ static cpu_operand operand(selector *s, const ir_value *value) {
 /* ---- Emitting ---- */
 
 static void emit(selector *s, cpu_instr instr) {
-    if (!instr.loop)
-        instr.loop = CPU_LOOP(instr.op, CPU_FORM_NARROW);
     instr.line = s->line;
     vec_push(s->compiler->mem, &s->draft.instrs, instr);
 }
@@ -167,7 +165,7 @@ static void select_arithmetic(selector *s, const ir_instr *instr) {
     bool rare_type = out.op == instr->op && instr->op != IR_SELECT &&
                      (is_small(out.type) || is_small(out.source_type));
     cpu_form form = form_of(out.results[0], out.sources[out.source_count - 1]);
-    out.loop = CPU_LOOP(out.op, rare_mode || rare_type ? CPU_FORM_SCALAR : form);
+    out.loop = rare_mode || rare_type ? 0 : CPU_LOOP(out.op, form);
     emit(s, out);
 }
 
@@ -283,7 +281,10 @@ static void select_branch(selector *s, const ir_instr *instr) {
     const ir_block *block = instr->block;
     bool false_is_later = block->succs[1]->index > block->succs[0]->index;
     const ir_block *later = block->succs[false_is_later];
-    cpu_instr branch = {.op = IR_BRANCH, .source_count = 1, .sources = {operand(s, instr->src[0])}};
+    cpu_instr branch = {.loop = CPU_LOOP(IR_BRANCH, CPU_FORM_NARROW),
+                        .op = IR_BRANCH,
+                        .source_count = 1,
+                        .sources = {operand(s, instr->src[0])}};
     if (later->first->op != IR_PHI && later->index > block->index) {
         branch.variant = false_is_later ? CPU_IF_FALSE : CPU_IF_TRUE;
         branch.target = later->index;

@@ -76,15 +76,26 @@ static inline void lane_set(cpu_register *reg, bool wide, uint32_t chunk, uint32
         ((lane_u32 *)chunk_of(reg, chunk, 4))[lane] = (uint32_t)bits;
 }
 
-ALWAYS_INLINE void set_uniform(cpu_register *reg, bool wide, uint64_t bits) {
-    reg->varying = 0;
+typedef uint32_t eight_words __attribute__((vector_size(32), may_alias));
+
+ALWAYS_INLINE bool any_word(const eight_words *words) {
+    const lane_u64 *pairs = (const lane_u64 *)words;
+    return pairs[0] | pairs[1] | pairs[2] | pairs[3];
+}
+
+ALWAYS_INLINE void fill_chunk(void *chunk, bool wide, uint64_t bits) {
     if (wide) {
         each_lane (lane)
-            ((lane_u64 *)reg->lanes)[lane] = bits;
+            ((lane_u64 *)chunk)[lane] = bits;
     } else {
         each_lane (lane)
-            ((lane_u32 *)reg->lanes)[lane] = (uint32_t)bits;
+            ((lane_u32 *)chunk)[lane] = (uint32_t)bits;
     }
+}
+
+ALWAYS_INLINE void set_uniform(cpu_register *reg, bool wide, uint64_t bits) {
+    reg->varying = 0;
+    fill_chunk(reg->lanes, wide, bits);
 }
 
 /* A table, since not every vector unit shifts each lane by its own count. */
@@ -149,7 +160,7 @@ typedef struct cpu_batch {
 typedef struct cpu_slice {
     char *banks[CPU_BANK_COUNT];
     cpu_mask active;
-    uint32_t active_chunks; /* A bit for each chunk with an active lane. */
+    uint32_t active_chunks, full_chunks; /* A bit for each with any lane active, or with all. */
     cpu_frame *frame;
     cpu_batch *batch;
     cpu_mask condition;             /* Of the branch that is about to run. */
@@ -179,7 +190,7 @@ static inline cpu_register *system_register(const cpu_slice *slice, ir_system_va
 typedef struct cpu_region {
     char *start;
     size_t lane_stride_bytes;
-    uint32_t size_bytes;
+    uint64_t size_bytes;
 } cpu_region;
 
 ALWAYS_INLINE cpu_region cpu_region_of(const cpu_slice *slice, ir_space space, uint32_t chunk) {
