@@ -1,6 +1,7 @@
 /* What every driver needs: deadlines, fence values, threads and the loss of a device. */
 #include "driver/driver.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <time.h>
 
@@ -53,10 +54,13 @@ bool driver_raise(driver_point point) {
 }
 
 void driver_lose(driver_device *device, const char *cause) {
-    if (atomic_exchange(&device->losing, true))
-        return;
-    error_set(&device->loss, KEEL_DEVICE_LOST, "the device is lost: %s", cause);
-    atomic_store(&device->lost, true);
+    if (!atomic_exchange(&device->losing, true)) {
+        error_set(&device->loss, KEEL_DEVICE_LOST, "the device is lost: %s", cause);
+        atomic_store(&device->lost, true);
+    }
+    /* Another thread may be writing its own cause, and our caller counts on finding one. */
+    while (!atomic_load(&device->lost))
+        sched_yield();
 }
 
 keel_status driver_check_lost(driver_device *device, keel_error *err) {
@@ -67,10 +71,6 @@ keel_status driver_check_lost(driver_device *device, keel_error *err) {
 
 keel_status driver_timed_out(keel_error *err) {
     return error_set(err, KEEL_TIMEOUT, "timed out");
-}
-
-keel_status driver_no_host_memory(keel_error *err) {
-    return error_set(err, KEEL_NO_MEMORY, "out of host memory");
 }
 
 keel_status driver_thread_start(pthread_t *thread, void *(*run)(void *), void *context,

@@ -152,7 +152,11 @@ void driver_lose(driver_device *device, const char *cause);
 keel_status driver_check_lost(driver_device *device, keel_error *err);
 
 keel_status driver_timed_out(keel_error *err);
-keel_status driver_no_host_memory(keel_error *err);
+
+static inline keel_status driver_no_host_memory(keel_error *err) {
+    error_set(err, KEEL_NO_MEMORY, "out of host memory");
+    return KEEL_NO_MEMORY;
+}
 
 /* Starts a thread that takes none of the program's signals. */
 keel_status driver_thread_start(pthread_t *thread, void *(*run)(void *), void *context,

@@ -67,7 +67,7 @@ keel_status keel_device_open(const char *id, const keel_device_options *options,
     if (!device)
         return driver_no_host_memory(err);
     status = open_named(id ? id : "auto", &device->driver, err);
-    if (status != KEEL_OK) {
+    if (!device->driver) {
         free(device);
         return status;
     }

@@ -142,10 +142,11 @@ static nv_status init_object(sim_machine *machine, sim_object *object, any_param
     if (object->class_id == chip->usermode_class)
         return params->usermode.privileged ? NV_ERR_INSUFFICIENT_PERMISSIONS
                                            : make_pages(object, NV_USERMODE_BYTES);
-    if (object->class_id == chip->compute_class)
-        object->parent->channel->has_compute = true;
-    if (object->class_id == chip->copy_class)
-        object->parent->channel->has_copy = true;
+    sim_channel *owner = object->parent ? object->parent->channel : NULL;
+    if (owner) {
+        owner->has_compute |= object->class_id == chip->compute_class;
+        owner->has_copy |= object->class_id == chip->copy_class;
+    }
 
     switch (object->class_id) {
     case NV_CLASS_DEVICE: return init_device(machine, object, &params->device);
@@ -291,13 +292,14 @@ static bool descends_from(const sim_object *object, const sim_object *ancestor) 
 void sim_free(sim_machine *machine, sim_object *object) {
     /* The newest come first, so every child comes before its parent. */
     sim_object **link = &machine->objects;
-    while (*link != object) {
-        if (!descends_from(*link, object)) {
+    for (const sim_object *item; (item = *link) != object;) {
+        assert(item);
+        if (!descends_from(item, object)) {
             link = &(*link)->next;
             continue;
         }
         /* The real module would free these too, and so hide a leak until the device closes. */
-        assert(!sim_is_memory(*link) && (*link)->class_id != NV_CLASS_CHANNEL_GROUP &&
+        assert(!sim_is_memory(item) && item->class_id != NV_CLASS_CHANNEL_GROUP &&
                "the driver leaked memory or a channel");
         free_one(machine, link);
     }

@@ -88,9 +88,10 @@ static keel_status create(nv_device *device, nv_channel **out, keel_error *err) 
     if (status != KEEL_OK) {
         nv_channel_stop(device, channel);
         nv_channel_destroy(device, channel);
-        return error_wrap(err, status, "making a channel");
+        return status;
     }
-    *out = channel;
+    channel->next = device->channels;
+    *out = device->channels = channel;
     return KEEL_OK;
 }
 
@@ -131,18 +132,13 @@ static nv_channel *find(nv_device *device, bool *borrow) {
 }
 
 keel_status nv_channel_take(nv_device *device, bool *borrow, nv_channel **out, keel_error *err) {
-    keel_status status = KEEL_OK;
     pthread_mutex_lock(&device->lock);
-    nv_channel *channel = find(device, borrow);
-    if (!channel && (status = create(device, &channel, err)) == KEEL_OK) {
-        channel->next = device->channels;
-        device->channels = channel;
-    }
-    if (channel)
-        channel->taken = true;
+    *out = find(device, borrow);
+    keel_status status = *out ? KEEL_OK : create(device, out, err);
+    if (*out)
+        (*out)->taken = true;
     pthread_mutex_unlock(&device->lock);
-    *out = channel;
-    return status;
+    return status == KEEL_OK ? KEEL_OK : error_wrap(err, status, "making a channel");
 }
 
 void nv_channel_give(nv_device *device, nv_channel *channel) {

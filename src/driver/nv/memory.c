@@ -140,7 +140,7 @@ static keel_status pool_grow(nv_device *device, nv_pool_kind kind, uint64_t size
             drop_spare(device, &device->pools[other]);
         status = block_create(device, kind, size_bytes, &block, err);
     }
-    if (status != KEEL_OK)
+    if (!block)
         return status;
 
     /* A large request has its block to itself, so that nothing small keeps the block alive. */
