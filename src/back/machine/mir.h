@@ -8,7 +8,7 @@
 #include "base/debug.h"
 #include "base/vec.h"
 
-enum { MIR_MAX_FILES = 6, MIR_MAX_TUPLE = 4, MIR_MAX_UNITS = 8, MIR_MEMORY_CLASSES = 8 };
+enum { MIR_MAX_FILES = 6, MIR_MAX_TUPLE = 4, MIR_MAX_UNITS = 16, MIR_MEMORY_CLASSES = 8 };
 
 /* A register file. The stack is one too, so a spill is a copy between files. */
 typedef struct mir_file {
