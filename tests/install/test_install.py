@@ -21,7 +21,8 @@ def needed(path):
 
 
 def exported(path):
-    return set(output_of("nm", "-D", "--defined-only", "--format=just-symbols", path).split())
+    table = "--extern-only" if path.suffix == ".a" else "--dynamic"
+    return set(re.findall(r"^\w+ \w (\S+)", output_of("nm", table, "--defined-only", path), re.M))
 
 
 @pytest.fixture(scope="module")
@@ -85,15 +86,9 @@ def test_nothing_links_more_than_libc(prefix, libdir):
         assert [name for name in needed(path) if not LIBC.fullmatch(name)] == []
 
 
-def test_the_library_exports_its_header_and_no_more(prefix, libdir):
+def test_the_libraries_export_their_header_and_no_more(prefix, libdir):
     header = (prefix / "include/keel/keel.h").read_text()
     declared = set(re.findall(r"^KEEL_API [^(]*?(keel_\w+)\(", header, re.M))
     assert exported(libdir / "libkeel.so") == declared
+    assert exported(libdir / "libkeel.a") == declared
     assert exported(libdir / "libkeel_sim.so") == {"keel_sim_create"}
-
-
-def test_the_static_library_takes_no_names_from_its_user(libdir):
-    symbols = output_of("nm", "-g", "--defined-only", libdir / "libkeel.a")
-    names = re.findall(r"^\w+ \w (\S+)", symbols, re.M)
-    assert "keel_run" in names
-    assert [name for name in names if not name.startswith("keel_")] == []
