@@ -266,6 +266,7 @@ struct ir_func {
     ir_module *module;
     const char *name;
     bool structured;
+    bool loose; /* Structured, but made from a free one: it still promises no reconvergence. */
     uint32_t param_count;
     ir_value *params;
     VEC(ir_type) result_types;
@@ -380,6 +381,10 @@ static inline bool ir_is_const(const ir_value *value, uint64_t bits) {
 /* The instruction that gives this value, if it is an `op`. */
 static inline ir_instr *ir_as_op(const ir_value *value, ir_op op) {
     return value->kind == IR_VALUE_RESULT && value->instr->op == op ? value->instr : NULL;
+}
+
+static inline bool ir_reconverges(const ir_func *func) {
+    return func->structured && !func->loose;
 }
 
 static inline bool ir_has_one_use(const ir_value *value) {

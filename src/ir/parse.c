@@ -374,6 +374,7 @@ static ir_func *parse_heading(parser *p) {
     for (bool more = ir_lex_accept(&p->lex, ':'); more; more = ir_lex_accept(&p->lex, ','))
         vec_push(p->mem, &func->result_types, parse_value_type(p));
     func->structured = !ir_lex_accept_word(&p->lex, "free");
+    func->loose = func->structured && ir_lex_accept_word(&p->lex, "loose");
     func->frame_bytes = option_u32(p, "frame");
     return func;
 }

@@ -196,8 +196,8 @@ static void print_heading(printer *p, ir_func *func) {
         ret_shows_results |= block->last && block->last->op == IR_RET;
     for (uint32_t i = 0; !ret_shows_results && i < func->result_types.count; i++)
         text_printf(p->out, "%s %s", i ? "," : ":", IR_TYPE_WORDS[func->result_types.items[i]]);
-    if (!func->structured)
-        text_printf(p->out, " free");
+    if (!ir_reconverges(func))
+        text_printf(p->out, func->loose ? " loose" : " free");
     if (func->frame_bytes)
         text_printf(p->out, " frame %u", func->frame_bytes);
     text_printf(p->out, " {\n");

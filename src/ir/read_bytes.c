@@ -149,7 +149,9 @@ static void get_heading(reader *r) {
     ir_type *types = NEW_ARRAY(r->scratch, ir_type, param_count);
     for (uint32_t i = 0; i < param_count; i++)
         types[i] = get_choice(r, IR_TYPE_WORDS);
-    ir_func *func = ir_func_new(r->module, name, types, param_count, get_bool(r));
+    uint64_t form = get(r); /* Free, structured or loose. */
+    ir_func *func = ir_func_new(r->module, name, types, param_count, form > 0);
+    func->loose = form > 1;
     for (uint32_t i = 0; i < param_count; i++)
         func->params[i].name = get_optional_name(r);
     for (uint32_t left = get_count(r); left > 0; left--)

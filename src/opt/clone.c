@@ -104,6 +104,7 @@ static ir_func *import_heading(ir_module *module, const ir_func *func, arena *sc
     for (uint32_t i = 0; i < func->param_count; i++)
         types[i] = func->params[i].type;
     ir_func *copy = ir_func_new(module, func->name, types, func->param_count, func->structured);
+    copy->loose = func->loose;
     vec_each (type, &func->result_types)
         vec_push(module->mem, &copy->result_types, *type);
     return copy;

@@ -119,7 +119,9 @@ static bool inline_calls(ir_func *func, const callee_facts *facts) {
     for (ir_block *block = func->last; block; block = block->prev) {
         ir_each_instr_reverse (instr, block) {
             const ir_func *callee = direct_callee(instr);
-            if (!callee || !facts[callee->id].inlined || (func->structured && !callee->structured))
+            if (!callee || !facts[callee->id].inlined ||
+                (func->structured && !callee->structured) ||
+                (ir_reconverges(func) && callee->loose))
                 continue;
             ir_block *after = block->next;
             opt_inline_call(instr);

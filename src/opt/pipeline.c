@@ -132,6 +132,7 @@ void opt_run_pipeline(ir_module *module, ir_entry *entry, const opt_target *targ
     opt_context *context =
         &(opt_context){module, entry, target, options, arena_scratch(module->mem)};
     finish_pass(context, "the front end", true);
+    OPTIMISE(opt_structurize);
     RUN_ON_MODULE(opt_inline);
     RUN(opt_lower_bounds);
     OPTIMISE(opt_mark_invariant);

@@ -14,7 +14,7 @@ static bool has_effect(const ir_instr *instr) {
         return true;
     if (instr->op == IR_LOAD)
         return !opt_is_plain_access(instr);
-    return ir_has(instr, OP_CONVERGENT) && !instr->block->func->structured;
+    return ir_has(instr, OP_CONVERGENT) && !ir_reconverges(instr->block->func);
 }
 
 static void mark_sources(marker *m, const ir_instr *instr) {

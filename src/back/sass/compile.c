@@ -30,7 +30,7 @@ static void add_func(sass_kernel *kernel, ir_func *ir) {
     vec_push(kernel->mem, &kernel->funcs, func);
     ir_each_block (block, ir)
         ir_each_instr (instr, block)
-            kernel->has_shader_subgroups |= ir->structured && instr->op == IR_ACTIVE_MASK;
+            kernel->has_shader_subgroups |= ir_reconverges(ir) && instr->op == IR_ACTIVE_MASK;
 }
 
 static void describe_files(mir_func *mir, sass_shape shape) {
