@@ -79,7 +79,7 @@ static void add_note(text *out, uint32_t type, text body) {
 
 static void add_notes(writer *w) {
     /* Where to find the file's name, and the tool's name, version, build and options. */
-    const char *const facts[] = {"", "keel", KEEL_VERSION, "keel " KEEL_VERSION,
+    const char *const facts[] = {"", "keel", KEEL_VERSION, ("keel " KEEL_VERSION),
                                  arena_printf(w->mem, "-arch sm_%u -m 64 ", w->sm)};
     text tool = text_new(w->mem), strings = text_new(w->mem);
     text_append(&tool, &(uint32_t){CUBIN_NOTE_VERSION}, sizeof(uint32_t));
