@@ -58,7 +58,7 @@ static uint32_t f16_result(const sass_modifiers *mod, double x) {
         return F16_NAN;
     /* A neighbour of x, whichever the host's mode makes it; then a step if it is the wrong one. */
     uint16_t bits = f16_to_bits(x);
-    double excess = fabs(f16_from_bits(bits)) - fabs(x);
+    double excess = fabsf(f16_from_bits(bits)) - fabs(x);
     bool goes_outward = mod->round == (x < 0 ? SASS_RM : SASS_RP);
     if (mod->round != SASS_RN)
         bits += goes_outward ? excess < 0 : -(excess > 0);
