@@ -46,11 +46,10 @@ static const math_function *find_function(const ir_instr *instr) {
 
 /* ---- Rewriting what the library does not have as it stands ---- */
 
-/* A product with 1 is how a value is flushed. */
+/* A product with 1 is how an f32 is flushed. */
 static ir_value *carry(ir_builder *b, ir_value *x, ir_type type) {
-    if (x->type != type)
-        return ir_convert(b, IR_FRESIZE, type, x);
-    return ir_op2(b, IR_FMUL, x, ir_const_float(b, type, 1));
+    return x->type == type ? ir_op2(b, IR_FMUL, x, ir_const_float(b, type, 1))
+                           : ir_convert(b, IR_FRESIZE, type, x);
 }
 
 /* Does the operation in `type` with no flushing, between steps that have its own mode. No f32

@@ -107,6 +107,7 @@ static void lower_operations(opt_context *context) {
     bool changed = OPTIMISE(opt_divide_by_constants);
     changed |= RUN(opt_lower_atomics);
     changed |= RUN(opt_lower_subgroups);
+    changed |= RUN(opt_lower_flush);
     changed |= RUN(opt_lower_narrow);
     if (RUN_ON_MODULE(opt_lower_math)) {
         RUN_ON_MODULE(opt_inline);

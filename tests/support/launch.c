@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "back/cpu/slice.h"
-#include "runtime/module_private.h"
+#include "runtime/module.h"
 
 static const uint64_t TIMEOUT_NS = 60000000000;
 
@@ -13,9 +13,6 @@ static const char *open_id;
 
 const char *const *test_devices(void) {
     static const char *ids[] = {"cpu", TEST_PLAIN_CPU, "sim:sm_90", NULL};
-    const backend *sass;
-    if (module_find_backend("sm_90", &sass, NULL) != KEEL_OK)
-        ids[2] = NULL;
     if (getenv("KEEL_TEST_DEVICE")) {
         ids[0] = getenv("KEEL_TEST_DEVICE");
         ids[1] = NULL;

@@ -16,7 +16,7 @@ static bool is_native(const ir_instr *instr) {
     case IR_FSQRT: return ir_type_bits(instr->type) >= 32;
     case IR_ATOMIC:
     case IR_COMPARE_SWAP:
-    case IR_FFMA: /* In f32 it would round twice. */ return true;
+    case IR_FFMA: return true;
     default: return false;
     }
 }

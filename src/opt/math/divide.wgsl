@@ -42,7 +42,8 @@ fn fdiv_f64_directed(a: f64, b: f64, rounding: u32) -> f64 {
         remainder = (remainder - select(0lu, divisor, fits)) << 1u;
         digits = (digits << 1u) | select(0lu, 1lu, fits);
     }
-    return round_digits(high(a) ^ high(b), exponent, (digits << 1u) | min(remainder, 1lu), rounding);
+    let sticky = min(remainder, 1lu);
+    return round_digits(high(a) ^ high(b), exponent, (digits << 1u) | sticky, rounding);
 }
 
 fn fdiv_f64(a: f64, b: f64) -> f64 {
@@ -117,6 +118,8 @@ fn fsqrt_f64_directed(x: f64, rounding: u32) -> f64 {
                                bits + select(0lu, 1lu, remainder > 0.0), rounding == UP));
 }
 
+// This alone leans on the unit: an estimate a whole ulp out would misround a few of the 2^24 cases.
+// math_test tries those that lie nearest to a tie.
 fn moderate_root_f32(x: f32) -> f32 {
     let inverse = __quick_rsqrt(x);
     let estimate = x * inverse;

@@ -63,7 +63,8 @@ fn reduce_large_angle(x: f64) -> Angle {
     fraction.tail += f64(u32(lower) & 0x3fffffu) * 0x1p-64;
     let rest = pair_product(fraction, Pair(HALF_PI.head * 0x1p-64, HALF_PI.tail * 0x1p-64));
     // x - x is a NaN if x is infinite.
-    return Angle((__high_word(top) + (1u << 29u)) >> 30u, exact_sum(rest.head + (x - x), rest.tail));
+    return Angle((__high_word(top) + (1u << 29u)) >> 30u,
+                 exact_sum(rest.head + (x - x), rest.tail));
 }
 
 // For x >= 0. Cody and Waite's way: pi/2 is taken off in three parts, the first exactly.
@@ -222,5 +223,6 @@ fn fasin_f64(x: f64) -> f64 {
 fn facos_f64(x: f64) -> f64 {
     let is_large = abs(x) > 0.5;
     let quarters = select(1.0, select(0.0lf, 2.0, x < 0.0), is_large);
-    return add_quarters(quarters, flip(select(-1.0lf, 2.0, is_large), high(x)), reduced_arc_sine(x));
+    let factor = flip(select(-1.0lf, 2.0, is_large), high(x));
+    return add_quarters(quarters, factor, reduced_arc_sine(x));
 }
