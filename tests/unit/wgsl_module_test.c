@@ -136,8 +136,8 @@ TEST(constant_expressions) {
         "determinant(mat4x4(1, 0, 2, -1, 3, 0, 0, 5, 2, 1, 4, -3, 1, 0, 5, 0)) == 30",
         "array(array(1, 2), array(3, 4.5))[1][1] == 4.5 && array<vec2u, 1000>()[999].y == 0",
         "frexp(1.5).fract == 0.75 && frexp(1.5).exp == 1 && modf(-1.5).whole == -1",
-        "all(bitcast<vec2u>(1.0lf) == vec2(0, 0x3ff00000)) && bitcast<u32>(vec2(0h, 1h)) == "
-        "0x3c000000",
+        "all(bitcast<vec2u>(1.0lf) == vec2(0, 0x3ff00000))",
+        "bitcast<u32>(vec2(0h, 1h)) == 0x3c000000",
         "all(bitcast<vec4h>(0x3c00400042004400lu) == vec4(4, 3, 2, 1))",
         "bitcast<u32>(4294967295) == 4294967295 && bitcast<f32>(0x3f800000) == 1",
     };
@@ -313,9 +313,9 @@ TEST(nesting_has_a_limit) {
     for (size_t i = 0; i < COUNT_OF(OPENINGS); i += 2)
         assert_contains(
             refusal_of(mem, repeat(mem, OPENINGS[i], OPENINGS[i + 1], 100000, ""), NULL),
-            "limit of 512");
-    const char *closing = repeat(mem, "1", ")", 500, " == 501;");
-    compile(mem, repeat(mem, "const_assert ", "1 + 1 * abs(", 500, closing), NULL);
+            "limit of 256");
+    const char *closing = repeat(mem, "1", ")", 250, " == 251;");
+    compile(mem, repeat(mem, "const_assert ", "1 + 1 * abs(", 250, closing), NULL);
     assert_contains(
         refusal_of(mem, repeat(mem, "alias A0 = u32;", "alias A%2$d = array<A%1$d, 1>;", 300, ""),
                    NULL),

@@ -1,4 +1,5 @@
 /* Takes parts of values and references: members, swizzles and indices. */
+#include <assert.h>
 #include <inttypes.h>
 
 #include "front/wgsl/value.h"
@@ -116,6 +117,7 @@ wgsl_value wgsl_access_index(wgsl_compiler *c, wgsl_value base, wgsl_value index
     if (kind != TYPE_VECTOR && kind != TYPE_MATRIX && kind != TYPE_ARRAY)
         wgsl_fail(c, at, "%s cannot be indexed", wgsl_type_name(c, base.type));
     wgsl_check_integer(c, index);
+    assert(index.scalars);
     if (base.place && base.place->swizzled)
         return index_swizzle(c, base, index);
     if (index.stage != STAGE_CONST)

@@ -133,6 +133,7 @@ static bool choose(wgsl_call *call, const char *overload, wgsl_value *args) {
 }
 
 static void run_on_components(const wgsl_call *call) {
+    assert(call->result.type);
     for (uint32_t i = 0; i < call->result.type->count; i++) {
         ir_value *x[MAX_ARGUMENTS] = {0};
         for (uint32_t arg = 0; arg < call->arg_count; arg++)

@@ -60,7 +60,7 @@ extern const wgsl_builtin WGSL_MATH_BUILTINS[], WGSL_BIT_BUILTINS[], WGSL_SYNC_B
 
 /* NULL if the name is none, or a declaration hides it. */
 const wgsl_builtin *wgsl_find_builtin(const wgsl_expr *name);
-wgsl_value wgsl_call_builtin(wgsl_compiler *c, const wgsl_expr *call, wgsl_value *args);
+wgsl_value wgsl_call_builtin(wgsl_compiler *c, const wgsl_expr *expr, wgsl_value *args);
 /* The calculation on only these two arguments, whose stage may be earlier than the call's. */
 wgsl_calc wgsl_calc_of_pair(const wgsl_call *call, uint32_t first);
 

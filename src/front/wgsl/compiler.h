@@ -12,7 +12,7 @@
 /* docs/wgsl.md lists these. */
 enum {
     WGSL_MAX_SOURCE_BYTES = 32 << 20,
-    WGSL_MAX_NESTING = 512,
+    WGSL_MAX_NESTING = 256,
     WGSL_MAX_TYPE_DEPTH = 255,
     WGSL_MAX_PARAMETERS = 255,
     WGSL_MAX_MODULE_VARIABLES = 4096,

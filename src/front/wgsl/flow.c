@@ -86,23 +86,23 @@ uint32_t flow_mark(const flow_graph *graph) {
 }
 
 /* Whether this is the current visit's first change of a variable in scope. */
-static bool is_first(flow_graph *graph, flow_change change, wgsl_position scope) {
-    bool first = change.variable->visit != graph->visit && change.variable->declared_at < scope;
+static bool is_first(flow_graph *graph, flow_change change) {
+    bool first = change.variable->visit != graph->visit && !change.variable->out_of_scope;
     change.variable->visit = graph->visit;
     return first;
 }
 
-void flow_undo(flow_graph *graph, uint32_t mark, wgsl_position scope) {
+void flow_undo(flow_graph *graph, uint32_t mark) {
     graph->visit++;
     for (uint32_t end = flow_mark(graph); mark < end; mark++) {
         flow_change change = graph->log.items[mark];
-        if (is_first(graph, change, scope))
+        if (is_first(graph, change))
             flow_set(graph, change.variable, change.old);
     }
 }
 
-flow_join flow_open(const flow_graph *graph, wgsl_position scope) {
-    return (flow_join){.scope = scope, .opened = flow_mark(graph), .seen = flow_mark(graph)};
+flow_join flow_open(const flow_graph *graph) {
+    return (flow_join){.opened = flow_mark(graph), .seen = flow_mark(graph)};
 }
 
 /* A variable that has not changed since the last arrival has nothing to add. */
@@ -110,7 +110,7 @@ void flow_arrive(flow_graph *graph, flow_join *join) {
     graph->visit++;
     for (; join->seen < flow_mark(graph); join->seen++) {
         flow_change change = graph->log.items[join->seen];
-        if (!is_first(graph, change, join->scope))
+        if (!is_first(graph, change))
             continue;
         void **slot = map_slot(graph->mem, &join->nodes, &change.variable, sizeof change.variable);
         if (!*slot) {
@@ -123,7 +123,7 @@ void flow_arrive(flow_graph *graph, flow_join *join) {
 }
 
 void flow_close(flow_graph *graph, flow_join *join) {
-    flow_undo(graph, join->opened, join->scope);
+    flow_undo(graph, join->opened);
     vec_each (variable, &join->variables)
         flow_set(graph, *variable, map_get(&join->nodes, variable, sizeof *variable));
 }

@@ -2,13 +2,14 @@
  * structured code. A log of changes lets a join look only at the variables that were assigned. */
 #pragma once
 
-#include "front/wgsl/syntax.h"
+#include "base/map.h"
+#include "base/vec.h"
 
 typedef struct flow_node flow_node;
 
 typedef struct flow_variable {
     flow_node *node; /* Its value here. */
-    wgsl_position declared_at;
+    bool out_of_scope;
     uint32_t visit;
 } flow_variable;
 
@@ -45,25 +46,22 @@ void flow_search(flow_graph *graph, flow_node *from, flow_sources *sources);
 /* A node with those sources, where `inputs` stand for the inputs. */
 flow_node *flow_apply(flow_graph *graph, const flow_sources *sources, flow_node *const *inputs);
 
-/* ---- Variables. `scope` leaves out those that are declared after it. ---- */
-
-#define FLOW_EVERYWHERE UINT32_MAX
+/* ---- Variables ---- */
 
 void flow_set(flow_graph *graph, flow_variable *variable, flow_node *node);
 uint32_t flow_mark(const flow_graph *graph);
 /* Gives variables the values that they had at the mark. */
-void flow_undo(flow_graph *graph, uint32_t mark, wgsl_position scope);
+void flow_undo(flow_graph *graph, uint32_t mark);
 
 /* A point where paths meet. */
 typedef struct flow_join {
-    wgsl_position scope;
     uint32_t opened, seen; /* Marks. */
     bool reached;
     map nodes; /* By variable. */
     VEC(flow_variable *) variables;
 } flow_join;
 
-flow_join flow_open(const flow_graph *graph, wgsl_position scope);
+flow_join flow_open(const flow_graph *graph);
 void flow_arrive(flow_graph *graph, flow_join *join);
 /* Gives variables the values that they have at the join. */
 void flow_close(flow_graph *graph, flow_join *join);

@@ -85,7 +85,7 @@ static wgsl_stmt *parse_update_or_call(wgsl_parser *p) {
     } else if (target && (parser_accept(p, TOKEN_INCREMENT) || parser_accept(p, TOKEN_DECREMENT))) {
         stmt->kind = STMT_INCREMENT;
         stmt->op = token->kind == TOKEN_INCREMENT ? TOKEN_PLUS : TOKEN_MINUS;
-    } else if (starts_with_name && target->kind == EXPR_CALL && !target->next) {
+    } else if (target && starts_with_name && target->kind == EXPR_CALL && !target->next) {
         stmt->kind = STMT_CALL;
         stmt->value = target;
         return stmt;

@@ -1,4 +1,5 @@
 /* Checks statements and emits them, with blocks in the order that ir.h asks of structured code. */
+#include <assert.h>
 #include <inttypes.h>
 
 #include "front/wgsl/value.h"
@@ -143,6 +144,7 @@ static void emit_switch(wgsl_compiler *c, const wgsl_stmt *stmt) {
         else
             emit_clause(c, match, clause->body, merge);
     }
+    assert(default_body);
     emit_clause(c, NULL, default_body, merge);
     c->break_to = outer_break;
 }

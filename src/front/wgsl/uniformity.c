@@ -54,7 +54,7 @@ static operand evaluate(analysis *a, flow_node *flow, const wgsl_expr *expr);
 /* ---- Memory ---- */
 
 static bool is_tracked(const wgsl_decl *root) {
-    return root && root->value->place->memory.space == SPACE_FUNCTION;
+    return root->value->place->memory.space == SPACE_FUNCTION;
 }
 
 static flow_node *contents_of(analysis *a, const wgsl_decl *root) {
@@ -70,7 +70,7 @@ static operand load(analysis *a, operand x) {
 }
 
 static void store(analysis *a, operand to, flow_node *value) {
-    if (!is_tracked(to.root))
+    if (!to.root || !is_tracked(to.root))
         return;
     flow_variable *variable = &to.root->uniformity->contents;
     value = flow_both(&a->graph, value, to.node);
@@ -94,7 +94,7 @@ static flow_node *call_function(analysis *a, flow_node *flow, const wgsl_expr *c
         args[i] = load(a, evaluate(a, flow, call->args.items[i]));
     for (uint32_t i = 0; i < count; i++) {
         inputs[value_input(i)] = args[i].node;
-        if (is_tracked(args[i].root))
+        if (args[i].root)
             inputs[contents_input(i)] = contents_of(a, args[i].root);
     }
 
@@ -167,7 +167,7 @@ static flow_node *analyze(analysis *a, flow_node *flow, const wgsl_stmt *stmt);
 
 static void bind(analysis *a, wgsl_decl *decl, operand x, flow_node *contents) {
     decl->uniformity = NEW(a->c->mem, wgsl_binding);
-    *decl->uniformity = (wgsl_binding){x, {.node = contents, .declared_at = decl->at}};
+    *decl->uniformity = (wgsl_binding){x, {.node = contents}};
 }
 
 static void declare(analysis *a, flow_node *flow, wgsl_decl *decl) {
@@ -191,9 +191,24 @@ static void leave_function(analysis *a, flow_node *result) {
     }
 }
 
+static flow_node *analyze_sequence(analysis *a, flow_node *flow, const wgsl_stmt *block) {
+    for (const wgsl_stmt *stmt = block->body; stmt; stmt = stmt->next) {
+        flow = analyze(a, flow, stmt);
+        if (!(stmt->behaviors & MAY_GO_ON))
+            break;
+    }
+    return flow;
+}
+
+static void end_scope(const wgsl_stmt *block) {
+    for (const wgsl_stmt *stmt = block->body; stmt; stmt = stmt->next)
+        if (stmt->decl && stmt->decl->uniformity)
+            stmt->decl->uniformity->contents.out_of_scope = true;
+}
+
 /* Threads that part at an `if` or a `switch` meet again after it, unless some may jump away. */
 static flow_node *analyze_choice(analysis *a, flow_node *flow, const wgsl_stmt *stmt) {
-    flow_join merge = flow_open(&a->graph, stmt->at), *outer_break = a->break_to;
+    flow_join merge = flow_open(&a->graph), *outer_break = a->break_to;
     flow_node *chosen = value_of(a, flow, stmt->value), *ends = NULL;
     if (stmt->kind == STMT_SWITCH)
         a->break_to = &merge;
@@ -204,7 +219,7 @@ static flow_node *analyze_choice(analysis *a, flow_node *flow, const wgsl_stmt *
         ends = flow_both(&a->graph, ends, analyze(a, chosen, clause->body));
         if (clause->body->behaviors & MAY_GO_ON)
             flow_arrive(&a->graph, &merge);
-        flow_undo(&a->graph, mark, stmt->at);
+        flow_undo(&a->graph, mark);
     }
     flow_close(&a->graph, &merge);
     a->break_to = outer_break;
@@ -219,7 +234,7 @@ static variable_list variables_of(analysis *a, const wgsl_stmt *loop) {
     uint32_t visit = ++a->graph.visit;
     for (uint32_t i = loop->first_use; i < loop->end_use; i++) {
         const wgsl_binding *binding = a->function->local_uses.items[i]->uniformity;
-        if (!binding || !is_tracked(binding->operand.root))
+        if (!binding || !binding->operand.root || !is_tracked(binding->operand.root))
             continue;
         flow_variable *variable = &binding->operand.root->uniformity->contents;
         if (variable->visit != visit)
@@ -240,10 +255,10 @@ static flow_node *analyze_loop(analysis *a, flow_node *flow, const wgsl_stmt *lo
     }
 
     flow_join *outer_break = a->break_to, *outer_continue = a->continue_to;
-    flow_join exit = flow_open(graph, loop->at), again = flow_open(graph, FLOW_EVERYWHERE);
+    flow_join exit = flow_open(graph), again = flow_open(graph);
     a->break_to = &exit;
     a->continue_to = &again;
-    flow_node *end = analyze(a, start, loop->body);
+    flow_node *end = analyze_sequence(a, start, loop->body);
     if (loop->body->behaviors & MAY_GO_ON)
         flow_arrive(graph, &again);
     if (loop->body->behaviors & (MAY_GO_ON | MAY_CONTINUE)) {
@@ -252,6 +267,7 @@ static flow_node *analyze_loop(analysis *a, flow_node *flow, const wgsl_stmt *lo
         for (uint32_t i = 0; i < variables.count; i++)
             flow_depend(graph, headers[i], variables.items[i]->node);
     }
+    end_scope(loop->body);
     flow_close(graph, &exit);
     a->break_to = outer_break;
     a->continue_to = outer_continue;
@@ -261,11 +277,8 @@ static flow_node *analyze_loop(analysis *a, flow_node *flow, const wgsl_stmt *lo
 static flow_node *analyze(analysis *a, flow_node *flow, const wgsl_stmt *stmt) {
     switch (stmt->kind) {
     case STMT_BLOCK:
-        for (const wgsl_stmt *inner = stmt->body; inner; inner = inner->next) {
-            flow = analyze(a, flow, inner);
-            if (!(inner->behaviors & MAY_GO_ON))
-                break;
-        }
+        flow = analyze_sequence(a, flow, stmt);
+        end_scope(stmt);
         break;
     case STMT_DECLARE: declare(a, flow, stmt->decl); break;
     case STMT_ASSIGN:
