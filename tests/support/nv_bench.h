@@ -30,12 +30,7 @@ typedef struct bench {
     keel_error err;
 } bench;
 
-#define BENCH_TEST(name)                                                                           \
-    static void name##_on(bench *b);                                                               \
-    static void name(void **state) {                                                               \
-        name##_on(*state);                                                                         \
-    }                                                                                              \
-    static void name##_on(bench *b)
+#define BENCH_TEST(name) TEST_WITH(name, bench *b)
 
 #define ON_BENCH(name) cmocka_unit_test_setup_teardown(name, bench_open, bench_close)
 

@@ -33,12 +33,7 @@ void rig_close(rig *r);
  * else on the CPU and in the simulator. */
 int rig_run_tests(const struct CMUnitTest *tests, size_t count);
 
-#define RIG_TEST(name)                                                                             \
-    static void name##_on(rig *r);                                                                 \
-    static void name(void **state) {                                                               \
-        name##_on(*state);                                                                         \
-    }                                                                                              \
-    static void name##_on(rig *r)
+#define RIG_TEST(name) TEST_WITH(name, rig *r)
 
 #define rig_ok(r, call) assert_ok(call, (r)->err)
 

@@ -12,6 +12,14 @@
 
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 
+/* A test whose body gets the state that its setup made, as `parameter`. */
+#define TEST_WITH(name, parameter)                                                                 \
+    static void name##_with(parameter);                                                            \
+    TEST(name) {                                                                                   \
+        name##_with(*state);                                                                       \
+    }                                                                                              \
+    static void name##_with(parameter)
+
 /* Fails with the error's message unless the call, which reports to `err`, succeeds. */
 #define assert_ok(call, err)                                                                       \
     do {                                                                                           \
