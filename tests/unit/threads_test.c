@@ -25,27 +25,38 @@ static words run(const char *device, const char *source, uint32_t groups) {
     return output;
 }
 
+/* The kernels below keep their own lines. */
+// clang-format off
+
 /* ---- Calls ---- */
 
 DEVICE_TEST(recursion_keeps_each_call_s_variables) {
-    words out = run(
-        device,
-        MAIN(80, "") "    %n = urem.i32 %thread, 11\n"
-                     "    %f: i32 = call @fibonacci, %n\n" STORE(
-                         "%f") "    ret\n}\n"
-                               "func @fibonacci(%n: i32) {\n"
-                               "    var @kept local size 8 align 4\n"
-                               "start:\n"
-                               "    %small = ult.i32 %n, 2\n"
-                               "    branch %small, leaf, inner\n"
-                               "leaf:\n    ret %n\n"
-                               "inner:\n"
-                               "    %odd = and.i32 %n, 1\n    %slot = shl.i32 %odd, 2\n"
-                               "    %n1 = isub.i32 %n, 1\n    %a: i32 = call @fibonacci, %n1\n"
-                               "    store.i32 @kept, %slot, true, %a [local align4 volatile]\n"
-                               "    %n2 = isub.i32 %n, 2\n    %b: i32 = call @fibonacci, %n2\n"
-                               "    %again = load.i32 @kept, %slot, true [local align4 volatile]\n"
-                               "    %sum = iadd.i32 %again, %b\n    ret %sum\n}\n",
+    words out = run(device,
+        MAIN(80, "")
+        "    %n = urem.i32 %thread, 11\n"
+        "    %f: i32 = call @fibonacci, %n\n"
+        STORE("%f")
+        "    ret\n"
+        "}\n"
+        "func @fibonacci(%n: i32) {\n"
+        "    var @kept local size 8 align 4\n"
+        "start:\n"
+        "    %small = ult.i32 %n, 2\n"
+        "    branch %small, leaf, inner\n"
+        "leaf:\n"
+        "    ret %n\n"
+        "inner:\n"
+        "    %odd = and.i32 %n, 1\n"
+        "    %slot = shl.i32 %odd, 2\n"
+        "    %n1 = isub.i32 %n, 1\n"
+        "    %a: i32 = call @fibonacci, %n1\n"
+        "    store.i32 @kept, %slot, true, %a [local align4 volatile]\n"
+        "    %n2 = isub.i32 %n, 2\n"
+        "    %b: i32 = call @fibonacci, %n2\n"
+        "    %again = load.i32 @kept, %slot, true [local align4 volatile]\n"
+        "    %sum = iadd.i32 %again, %b\n"
+        "    ret %sum\n"
+        "}\n",
         2);
     static const uint32_t FIBONACCI[] = {0, 1, 1, 2, 3, 5, 8, 13, 21, 34, 55};
     for (uint32_t i = 0; i < 160; i++)
@@ -53,21 +64,31 @@ DEVICE_TEST(recursion_keeps_each_call_s_variables) {
 }
 
 DEVICE_TEST(lanes_call_through_their_own_pointers) {
-    words out =
-        run(device,
-            MAIN(64, "") "    %kind = urem.i32 %thread, 3\n"
-                         "    %is0 = ieq.i32 %kind, 0\n    %is1 = ieq.i32 %kind, 1\n"
-                         "    %other = select.i64 %is1, @swap, @quit\n"
-                         "    %f = select.i64 %is0, @twice, %other\n"
-                         "    %next = iadd.i32 %thread, 1000\n"
-                         "    %a: i32, %b: i32 = call %f, %thread, %next\n"
-                         "    %high = shl.i32 %a, 16\n    %both = or.i32 %high, %b\n" STORE(
-                             "%both") "    ret\n}\n"
-                                      "func @twice(%x: i32, %y: i32) {\n    %z = iadd.i32 %x, %x\n "
-                                      "   ret %z, %y\n}\n"
-                                      "func @swap(%x: i32, %y: i32) {\n    ret %y, %x\n}\n"
-                                      "func @quit(%x: i32, %y: i32): i32, i32 {\n    exit\n}\n",
-            3);
+    words out = run(device,
+        MAIN(64, "")
+        "    %kind = urem.i32 %thread, 3\n"
+        "    %is0 = ieq.i32 %kind, 0\n"
+        "    %is1 = ieq.i32 %kind, 1\n"
+        "    %other = select.i64 %is1, @swap, @quit\n"
+        "    %f = select.i64 %is0, @twice, %other\n"
+        "    %next = iadd.i32 %thread, 1000\n"
+        "    %a: i32, %b: i32 = call %f, %thread, %next\n"
+        "    %high = shl.i32 %a, 16\n"
+        "    %both = or.i32 %high, %b\n"
+        STORE("%both")
+        "    ret\n"
+        "}\n"
+        "func @twice(%x: i32, %y: i32) {\n"
+        "    %z = iadd.i32 %x, %x\n"
+        "    ret %z, %y\n"
+        "}\n"
+        "func @swap(%x: i32, %y: i32) {\n"
+        "    ret %y, %x\n"
+        "}\n"
+        "func @quit(%x: i32, %y: i32): i32, i32 {\n"
+        "    exit\n"
+        "}\n",
+        3);
     for (uint32_t i = 0; i < 192; i++) {
         const uint32_t wanted[] = {2 * i << 16 | (i + 1000), (i + 1000) << 16 | i, 0};
         assert_int_equal(out.at[i], wanted[i % 3]);
@@ -77,28 +98,38 @@ DEVICE_TEST(lanes_call_through_their_own_pointers) {
 /* ---- Memory ---- */
 
 DEVICE_TEST(generic_pointers_reach_each_space) {
-    words out = run(
-        device,
-        "var @tile shared size 256 align 4\nvar @own local size 4 align 4\n" MAIN(
-            64, "") "    %offset = shl.i32 %local, 2\n"
-                    "    %s0 = address_of.i32 @tile [shared]\n    %s1 = iadd.i32 %s0, %offset\n"
-                    "    %s = to_generic.i64 %s1 [shared]\n"
-                    "    %l0 = address_of.i32 @own [local]\n    %l = to_generic.i64 %l0 [local]\n"
-                    "    %g0 = address_of.i64 @output [global]\n    %g1 = iadd.i64 %g0, %word\n"
-                    "    %g = to_generic.i64 %g1 [global]\n"
-                    "    %back = from_generic.i32 %s [shared]\n"
-                    "    store.i32 %back, 0, true, 0 [shared align4]\n"
-                    "    store.i32 @own, 0, true, 0 [local align4]\n"
-                    "    %kind = urem.i32 %thread, 3\n"
-                    "    %is0 = ieq.i32 %kind, 0\n    %is1 = ieq.i32 %kind, 1\n"
-                    "    %other = select.i64 %is1, %l, %g\n    %p = select.i64 %is0, %s, %other\n"
-                    "    store.i32 %p, 0, true, %thread [generic align4]\n"
-                    "    %a = load.i32 @tile, %offset, true [shared align4]\n"
-                    "    %b = load.i32 @own, 0, true [local align4]\n"
-                    "    %c = load.i32 @output, %word, true [global align4]\n"
-                    "    %a1 = shl.i32 %a, 20\n    %b1 = shl.i32 %b, 10\n"
-                    "    %ab = or.i32 %a1, %b1\n    %abc = or.i32 %ab, %c\n" STORE(
-                        "%abc") "    ret\n}\n",
+    words out = run(device,
+        "var @tile shared size 256 align 4\n"
+        "var @own local size 4 align 4\n"
+        MAIN(64, "")
+        "    %offset = shl.i32 %local, 2\n"
+        "    %s0 = address_of.i32 @tile [shared]\n"
+        "    %s1 = iadd.i32 %s0, %offset\n"
+        "    %s = to_generic.i64 %s1 [shared]\n"
+        "    %l0 = address_of.i32 @own [local]\n"
+        "    %l = to_generic.i64 %l0 [local]\n"
+        "    %g0 = address_of.i64 @output [global]\n"
+        "    %g1 = iadd.i64 %g0, %word\n"
+        "    %g = to_generic.i64 %g1 [global]\n"
+        "    %back = from_generic.i32 %s [shared]\n"
+        "    store.i32 %back, 0, true, 0 [shared align4]\n"
+        "    store.i32 @own, 0, true, 0 [local align4]\n"
+        "    %kind = urem.i32 %thread, 3\n"
+        "    %is0 = ieq.i32 %kind, 0\n"
+        "    %is1 = ieq.i32 %kind, 1\n"
+        "    %other = select.i64 %is1, %l, %g\n"
+        "    %p = select.i64 %is0, %s, %other\n"
+        "    store.i32 %p, 0, true, %thread [generic align4]\n"
+        "    %a = load.i32 @tile, %offset, true [shared align4]\n"
+        "    %b = load.i32 @own, 0, true [local align4]\n"
+        "    %c = load.i32 @output, %word, true [global align4]\n"
+        "    %a1 = shl.i32 %a, 20\n"
+        "    %b1 = shl.i32 %b, 10\n"
+        "    %ab = or.i32 %a1, %b1\n"
+        "    %abc = or.i32 %ab, %c\n"
+        STORE("%abc")
+        "    ret\n"
+        "}\n",
         5);
     for (uint32_t i = 0; i < 320; i++)
         assert_int_equal(out.at[i], i << (20 - i % 3 * 10));
@@ -110,19 +141,24 @@ DEVICE_TEST(barriers_work_at_every_workgroup_size) {
     for (size_t n = 0; n < COUNT_OF(SIZES); n++) {
         arena mem = {0};
         const uint32_t *size = SIZES[n], threads = size[0] * size[1] * size[2];
-        const char *source = arena_printf(
-            &mem,
-            WGSL_OUTPUT(u32) "const N = %u;\nvar<workgroup> tile: array<u32, N>;\n"
-                             "@compute @workgroup_size(%u, %u, %u)\n"
-                             "fn main(@builtin(local_invocation_index) i: u32, "
-                             "@builtin(workgroup_id) id: vec3u) {\n"
-                             "    let group = id.x + 2 * id.y;\n"
-                             "    var value = group * N + i + tile[i];\n"
-                             "    for (var round = 0u; round <= group; round++) {\n"
-                             "        tile[i] = value;\n        workgroupBarrier();\n"
-                             "        value = tile[(i + 37) %% N];\n        workgroupBarrier();\n"
-                             "    }\n    output[group * N + i] = value + tile[0];\n}\n",
-            threads, size[0], size[1], size[2]);
+        const char *source =
+            arena_printf(&mem,
+        WGSL_OUTPUT(u32)
+        "const N = %u;\n"
+        "var<workgroup> tile: array<u32, N>;\n"
+        "@compute @workgroup_size(%u, %u, %u)\n"
+        "fn main(@builtin(local_invocation_index) i: u32, @builtin(workgroup_id) id: vec3u) {\n"
+        "    let group = id.x + 2 * id.y;\n"
+        "    var value = group * N + i + tile[i];\n"
+        "    for (var round = 0u; round <= group; round++) {\n"
+        "        tile[i] = value;\n"
+        "        workgroupBarrier();\n"
+        "        value = tile[(i + 37) %% N];\n"
+        "        workgroupBarrier();\n"
+        "    }\n"
+        "    output[group * N + i] = value + tile[0];\n"
+        "}\n",
+        threads, size[0], size[1], size[2]);
         words out = {0};
         test_launch_on(device, &(test_launch){source, .groups = {2, 2}, .output = &out,
                                               .output_bytes = sizeof out});
@@ -265,58 +301,66 @@ DEVICE_TEST(atomics_reductions_and_scans) {
 /* ---- Waiting ---- */
 
 DEVICE_TEST(a_masked_shuffle_waits_for_its_lanes) {
-    words out = run(
-        device,
-        MAIN(64,
-             "free") "    %lane = system.i32 [lane]\n    jump head\n"
-                     "meet:\n    %mirror = xor.i32 %lane, 31\n"
-                     "    %got = shuffle.i32 -1, %sum, %mirror\n"
-                     "    %odd = and.i32 %sum, 1\n    %is_odd = ine.i32 %odd, 0\n"
-                     "    %odds = ballot.i32 -1, %is_odd\n    %all = xor.i32 %odds, %got\n" STORE(
-                         "%all") "    ret\n"
-                                 "head:\n    %i = phi.i32 start: 0, head: %next\n"
-                                 "    %sum = phi.i32 start: 0, head: %more\n"
-                                 "    %next = iadd.i32 %i, 1\n    %more = iadd.i32 %sum, %next\n"
-                                 "    %done = ieq.i32 %i, %lane\n    branch %done, meet, head\n}\n",
+    words out = run(device,
+        MAIN(64, "free")
+        "    %lane = system.i32 [lane]\n"
+        "    jump head\n"
+        "meet:\n"
+        "    %mirror = xor.i32 %lane, 31\n"
+        "    %got = shuffle.i32 -1, %sum, %mirror\n"
+        "    %odd = and.i32 %sum, 1\n"
+        "    %is_odd = ine.i32 %odd, 0\n"
+        "    %odds = ballot.i32 -1, %is_odd\n"
+        "    %all = xor.i32 %odds, %got\n"
+        STORE("%all")
+        "    ret\n"
+        "head:\n"
+        "    %i = phi.i32 start: 0, head: %next\n"
+        "    %sum = phi.i32 start: 0, head: %more\n"
+        "    %next = iadd.i32 %i, 1\n"
+        "    %more = iadd.i32 %sum, %next\n"
+        "    %done = ieq.i32 %i, %lane\n"
+        "    branch %done, meet, head\n"
+        "}\n",
         2);
     for (uint32_t i = 0; i < 128; i++)
         assert_int_equal(out.at[i], 0x66666666 ^ (31 - i % 32) * (32 - i % 32) / 2);
 }
 
 /* The lock is given back only after the loop that takes it, so its holder must pass the others. */
+#define SPIN_LOCK                                                                                  \
+    "    jump spin\n"                                                                              \
+    "spin:\n"                                                                                      \
+    "    %old = compare_swap.i32 @output, 0, true, 0, 1 [global align4 acquire device]\n"          \
+    "    %won = ieq.i32 %old, 0\n"                                                                 \
+    "    branch %won, inside, spin\n"                                                              \
+    "inside:\n"                                                                                    \
+    "    %sum = load.i32 @output, 4, true [global align4 volatile]\n"                              \
+    "    %more = iadd.i32 %sum, %thread\n"                                                         \
+    "    store.i32 @output, 4, true, %more [global align4 volatile]\n"                             \
+    "    %one = atomic.i32 @output, 0, true, 0 [exchange global align4 release device]\n"          \
+    "    ret\n"                                                                                    \
+    "}\n"
+
 DEVICE_TEST(a_spin_lock_within_a_subgroup_finishes) {
-    words out =
-        run(device,
-            MAIN(40, "free") "    jump spin\nspin:\n"
-                             "    %old = compare_swap.i32 @output, 0, true, 0, 1 [global align4 "
-                             "acquire device]\n"
-                             "    %won = ieq.i32 %old, 0\n    branch %won, inside, spin\ninside:\n"
-                             "    %sum = load.i32 @output, 4, true [global align4 volatile]\n"
-                             "    %more = iadd.i32 %sum, %thread\n"
-                             "    store.i32 @output, 4, true, %more [global align4 volatile]\n"
-                             "    %one = atomic.i32 @output, 0, true, 0 [exchange global align4 "
-                             "release device]\n"
-                             "    ret\n}\n",
-            3);
-    assert_int_equal(out.at[1], 119 * 120 / 2);
+    assert_int_equal(run(device, MAIN(40, "free") SPIN_LOCK, 3).at[1], 119 * 120 / 2);
+    assert_int_equal(run(device, MAIN(40, "") SPIN_LOCK, 3).at[1], 119 * 120 / 2);
 }
 
 DEVICE_TEST(a_look_back_scan_finishes_and_reconverges) {
-    words out = run(
-        device,
-        WGSL_OUTPUT(
-            atomic<u32>) "var<workgroup> total: atomic<u32>;\n"
-                         "@compute @workgroup_size(64)\n"
-                         "fn main(@builtin(local_invocation_index) i: u32, @builtin(workgroup_id) "
-                         "id: vec3u) {\n"
-                         "    var before = 0u;\n"
-                         "    if i == 0 && id.x > 0 {\n"
-                         "        while before == 0 { before = atomicLoad(&output[id.x - 1]); }\n"
-                         "    }\n"
-                         "    atomicAdd(&total, subgroupAdd(before + 1));\n"
-                         "    workgroupBarrier();\n"
-                         "    if i == 63 { atomicStore(&output[id.x], atomicLoad(&total) / 32 - "
-                         "62); }\n}\n",
+    words out = run(device,
+        WGSL_OUTPUT(atomic<u32>)
+        "var<workgroup> total: atomic<u32>;\n"
+        "@compute @workgroup_size(64)\n"
+        "fn main(@builtin(local_invocation_index) i: u32, @builtin(workgroup_id) id: vec3u) {\n"
+        "    var before = 0u;\n"
+        "    if i == 0 && id.x > 0 {\n"
+        "        while before == 0 { before = atomicLoad(&output[id.x - 1]); }\n"
+        "    }\n"
+        "    atomicAdd(&total, subgroupAdd(before + 1));\n"
+        "    workgroupBarrier();\n"
+        "    if i == 63 { atomicStore(&output[id.x], atomicLoad(&total) / 32 - 62); }\n"
+        "}\n",
         30);
     for (uint32_t group = 0; group < 30; group++) /* Each of 32 lanes adds its subgroup's sum. */
         assert_int_equal(out.at[group], 2 + (group ? out.at[group - 1] : 0));
@@ -334,35 +378,68 @@ static void check_fault(const char *source, const char *cause) {
 
 TEST(the_cpu_reports_faults) {
     check_fault(
-        "file \"k\"\n" MAIN(
-            64, "") "    %bad = ieq.i32 %thread, 200\n"
-                    "    branch %bad, fail, end\nfail:\n    trap [line 7]\nend:\n    ret\n}\n",
+        "file \"k\"\n"
+        MAIN(64, "")
+        "    %bad = ieq.i32 %thread, 200\n"
+        "    branch %bad, fail, end\n"
+        "fail:\n"
+        "    trap [line 7]\n"
+        "end:\n"
+        "    ret\n"
+        "}\n",
         "line 7, thread (8, 0, 0) of workgroup (3, 0, 0): it ran into a trap");
     check_fault(
-        "var @tile shared size 240 align 4\n" MAIN(
-            64, "") "    %base = address_of.i32 @tile [shared]\n    %offset = shl.i32 %local, 2\n"
-                    "    %at = iadd.i32 %base, %offset\n"
-                    "    store.i32 %at, 0, true, 1 [shared align4]\n    ret\n}\n",
+        "var @tile shared size 240 align 4\n"
+        MAIN(64, "")
+        "    %base = address_of.i32 @tile [shared]\n"
+        "    %offset = shl.i32 %local, 2\n"
+        "    %at = iadd.i32 %base, %offset\n"
+        "    store.i32 %at, 0, true, 1 [shared align4]\n"
+        "    ret\n"
+        "}\n",
         "of workgroup memory");
     check_fault(
-        MAIN(64, "") "    %at = imul.i32 %thread, -4\n"
-                     "    %x = load.i32 %at, 0, true [local align4]\n" STORE("%x") "    ret\n}\n",
+        MAIN(64, "")
+        "    %at = imul.i32 %thread, -4\n"
+        "    %x = load.i32 %at, 0, true [local align4]\n"
+        STORE("%x")
+        "    ret\n"
+        "}\n",
         "of local memory");
-    check_fault(MAIN(64, "") "    %f: i32 = call @endless\n" STORE(
-                    "%f") "    ret\n}\n"
-                          "func @endless() {\n    %x: i32 = call @endless\n    %y = iadd.i32 %x, "
-                          "1\n    ret %y\n}\n",
-                "the stack overflowed");
-    check_fault(MAIN(64, "") "    %f = iadd.i64 %word, 99\n    call %f\n    ret\n}\n",
-                "no function's");
     check_fault(
-        MAIN(
-            64,
-            "free") "    %first_lane = ieq.i32 %local, 0\n"
-                    "    branch %first_lane, left, right\nleft:\n    subgroup_barrier -1\n    ret\n"
-                    "right:\n    barrier\n    ret\n}\n",
+        MAIN(64, "")
+        "    %f: i32 = call @endless\n"
+        STORE("%f")
+        "    ret\n"
+        "}\n"
+        "func @endless() {\n"
+        "    %x: i32 = call @endless\n"
+        "    %y = iadd.i32 %x, 1\n"
+        "    ret %y\n"
+        "}\n",
+        "the stack overflowed");
+    check_fault(
+        MAIN(64, "")
+        "    %f = iadd.i64 %word, 99\n"
+        "    call %f\n"
+        "    ret\n"
+        "}\n",
+        "no function's");
+    check_fault(
+        MAIN(64, "free")
+        "    %first_lane = ieq.i32 %local, 0\n"
+        "    branch %first_lane, left, right\n"
+        "left:\n"
+        "    subgroup_barrier -1\n"
+        "    ret\n"
+        "right:\n"
+        "    barrier\n"
+        "    ret\n"
+        "}\n",
         "wait for it elsewhere");
 }
+
+// clang-format on
 
 int main(void) {
     const struct CMUnitTest tests[] = {

@@ -10,12 +10,12 @@
 /* Equal numbers differ at most in the sign of a zero, which their bits settle. */
 ALWAYS_INLINE float least_f32(float x, float y) {
     float tie = f32_from_bits(f32_to_bits(x) | f32_to_bits(y));
-    return x == y ? tie : (x < y) | (y != y) ? x : y;
+    return x == y ? tie : ((x < y) | (y != y)) ? x : y;
 }
 
 ALWAYS_INLINE double least_f64(double x, double y) {
     double tie = f64_from_bits(f64_to_bits(x) | f64_to_bits(y));
-    return x == y ? tie : (x < y) | (y != y) ? x : y;
+    return x == y ? tie : ((x < y) | (y != y)) ? x : y;
 }
 
 ALWAYS_INLINE float flush_f32(float x) {
@@ -33,7 +33,7 @@ ALWAYS_INLINE uint32_t f32_to_i32(float x) {
 }
 
 ALWAYS_INLINE uint32_t f32_to_u32(float x) {
-    uint32_t inside = (uint32_t)((x > 0) & (x < 0x1p32F) ? x : 0);
+    uint32_t inside = (uint32_t)(((x > 0) & (x < 0x1p32F)) ? x : 0);
     return x >= 0x1p32F ? UINT32_MAX : inside;
 }
 
