@@ -113,6 +113,8 @@ typedef struct keel_compile_options {
     const keel_constant *constants;
     size_t constant_count;
     bool unchecked; /* Drops the bounds checks. */
+    /* Each thread's stack for recursion, beyond one frame of each function; 0 for 2 KiB. */
+    uint64_t stack_bytes;
 } keel_compile_options;
 
 /* Reads WGSL, IR text or a kernel container. Keeps no pointer into its arguments. */
@@ -187,7 +189,8 @@ struct keel_type {
 typedef enum keel_parameter_kind {
     KEEL_PARAMETER_STORAGE = 0,
     KEEL_PARAMETER_UNIFORM,
-    KEEL_PARAMETER_BYTES, /* Lies in keel_launch.bytes, as a push constant does. */
+    KEEL_PARAMETER_BYTES,  /* Lies in keel_launch.bytes: a push constant or a PTX parameter. */
+    KEEL_PARAMETER_GLOBAL, /* The module's own variable; see keel_kernel_global. */
 } keel_parameter_kind;
 
 typedef struct keel_parameter {
@@ -212,7 +215,7 @@ typedef struct keel_entry {
 KEEL_API const keel_entry *keel_module_entry(const keel_module *module, size_t index);
 KEEL_API const keel_parameter *keel_module_parameter(const keel_module *module, size_t index);
 
-/* `name` may be NULL if there is just one entry point. */
+/* `name` may be NULL if there is just one entry point, and may be a C++ kernel's plain name. */
 KEEL_API keel_status keel_module_find_entry(const keel_module *module, const char *name,
                                             const keel_entry **out, keel_error *err);
 
@@ -239,6 +242,11 @@ KEEL_API keel_status keel_module_statistics(keel_module *module, const char *ent
 KEEL_API keel_status keel_kernel_create(keel_device *device, keel_module *module, const char *entry,
                                         keel_kernel **out, keel_error *err);
 KEEL_API void keel_kernel_release(keel_kernel *kernel);
+
+/* The buffer that holds a global variable of the kernel's module. The caller releases it. Kernels
+ * of one module on one device share the globals, which start afresh once all of them are gone. */
+KEEL_API keel_status keel_kernel_global(keel_kernel *kernel, const char *name, keel_buffer **out,
+                                        keel_error *err);
 
 /* ---- Buffers ---- */
 
@@ -284,7 +292,8 @@ typedef struct keel_launch {
     keel_kernel *kernel;
     const keel_binding *bindings; /* Those that only other entry points use are ignored. */
     size_t binding_count;
-    const void *bytes; /* Push constants. */
+    const void
+        *bytes; /* Push constants, or PTX parameters. It keeps no buffer alive by its address. */
     size_t byte_count;
     /* One of `groups`, `threads` and `indirect` gives the size. A y or z of 0 means 1, and an x
      * of 0 launches nothing. */

@@ -12,7 +12,8 @@ typedef struct backend {
     kernel_code (*compile)(ir_module *module, ir_entry *entry, debug_flags debug);
     void (*disassemble)(text *out, const kernel_code *kernel);
     /* These two are NULL where the target has no such thing. */
-    void (*write_cubin)(text *out, const kernel_code *kernels, uint32_t count);
+    void (*write_cubin)(text *out, const ir_module *program, const kernel_code *kernels,
+                        uint32_t count);
     void (*occupancy)(const kernel_code *kernel, uint32_t *resident_warps, uint32_t *max_warps);
 } backend;
 

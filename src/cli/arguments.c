@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "cli/retype.h"
 #include "tool/random.h"
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
@@ -43,7 +44,25 @@ static const char *after_parameter(const char *name, const keel_parameter *param
     char numbers[32];
     snprintf(numbers, sizeof numbers, "%u.%u", parameter->group, parameter->binding);
     const char *rest = after_word(name, parameter->name);
-    return rest || parameter->kind == KEEL_PARAMETER_BYTES ? rest : after_word(name, numbers);
+    return rest || parameter->kind > KEEL_PARAMETER_UNIFORM ? rest : after_word(name, numbers);
+}
+
+static bool is_position(const char *name) {
+    return name[0] && !name[strspn(name, "0123456789")];
+}
+
+static const keel_parameter *at_position(const keel_entry *entry, size_t position) {
+    for (size_t i = 0; i < entry->parameter_count; i++)
+        if (entry->parameters[i]->kind == KEEL_PARAMETER_BYTES && !position--)
+            return entry->parameters[i];
+    return NULL;
+}
+
+static argument *argument_of(const arguments *args, const keel_parameter *declared) {
+    for (argument *arg = args->items; arg < args->items + args->count; arg++)
+        if (arg->declared == declared)
+            return arg;
+    return NULL;
 }
 
 static place follow_fields(place at, const char *name, const char *rest) {
@@ -63,10 +82,18 @@ static place follow_fields(place at, const char *name, const char *rest) {
 }
 
 static place find_place(const arguments *args, const char *name) {
+    if (is_position(name)) {
+        argument *arg = argument_of(args, at_position(args->first_entry, strtoul(name, NULL, 10)));
+        if (!arg)
+            fail(EXIT_BAD_INPUT, "'%s' has no parameter at position %s; positions count from 0",
+                 args->first_entry->name, name);
+        return whole_place(arg);
+    }
+
     /* Variables of different entry points may share a group and a binding. */
     place found = {0};
     for (argument *arg = args->items; arg < args->items + args->count; arg++) {
-        const char *rest = after_parameter(name, arg->parameter);
+        const char *rest = after_parameter(name, arg->declared);
         if (rest && found.owner)
             fail(EXIT_BAD_INPUT, "%s is both '%s' and '%s'; use one of those names", name,
                  found.owner->parameter->name, arg->parameter->name);
@@ -86,17 +113,34 @@ static place find_place(const arguments *args, const char *name) {
 
 place arguments_find(const arguments *args, const char *name) {
     place at = find_place(args, name);
+    if (!at.owner->contents.bytes && at.owner->declared->kind == KEEL_PARAMETER_GLOBAL) {
+        at.owner->size_bytes = at.owner->declared->min_bytes;
+        at.owner->allocation = must_allocate(at.owner->size_bytes + 1, 1);
+        at.owner->contents = (view){.type = at.type, .bytes = at.owner->allocation};
+    }
     if (!at.owner->contents.bytes)
         fail(EXIT_BAD_INPUT, "'%s' has no value; give it one, such as %s=zeros:N", name,
              at.owner->parameter->name);
     return at;
 }
 
+argument *arguments_for(const arguments *args, const keel_entry *entry,
+                        const keel_parameter *parameter) {
+    argument *arg = argument_of(args, parameter);
+    for (size_t position = 0; !arg->is_given && at_position(entry, position); position++) {
+        argument *first = argument_of(args, at_position(args->first_entry, position));
+        if (at_position(entry, position) == parameter && first && first->is_given &&
+            !strcmp(first->declared->type->name, parameter->type->name))
+            return first;
+    }
+    return arg->is_given ? arg : NULL;
+}
+
 void arguments_require(const arguments *args, const keel_entry *entry) {
     bool missing = false;
     for (size_t i = 0; i < entry->parameter_count; i++) {
         const keel_parameter *parameter = entry->parameters[i];
-        if (find_place(args, parameter->name).owner->contents.bytes)
+        if (parameter->kind == KEEL_PARAMETER_GLOBAL || arguments_for(args, entry, parameter))
             continue;
         if (!missing)
             fail_start("entry point '%s' needs a value, as NAME=VALUE, for", entry->name);
@@ -188,6 +232,7 @@ static void assemble(const arguments *args, argument *arg) {
     if (!given)
         return;
 
+    arg->is_given = true;
     find_size(args, arg);
     const assignment *whole = find_assignment(args, whole_place(arg));
     if (whole && given == 1 && (arg->contents.bytes = value_in_place(&whole->from)))
@@ -200,13 +245,14 @@ static void assemble(const arguments *args, argument *arg) {
             store_field(&args->assignments[i]);
 }
 
-arguments arguments_parse(const keel_module *module, const options *opts) {
-    arguments args = {.file = opts->file};
+arguments arguments_parse(const keel_module *module, const keel_entry *first_entry,
+                          const options *opts) {
+    arguments args = {.file = opts->file, .first_entry = first_entry};
     while (keel_module_parameter(module, args.count))
         args.count++;
     args.items = must_allocate(args.count, sizeof *args.items);
     for (size_t i = 0; i < args.count; i++)
-        args.items[i].parameter = keel_module_parameter(module, i);
+        args.items[i].parameter = args.items[i].declared = keel_module_parameter(module, i);
 
     args.assignments = must_allocate(opts->values.count, sizeof *args.assignments);
     for (size_t i = 0; i < opts->values.count; i++) {
@@ -214,7 +260,13 @@ arguments arguments_parse(const keel_module *module, const options *opts) {
         place to = find_place(&args, name);
         if (find_assignment(&args, to))
             fail(EXIT_BAD_USAGE, "'%s' is given two values; all passes share one", name);
-        value from = value_parse(name, opts->values.values[i], to.type);
+        const char *text = opts->values.values[i];
+        if (place_is_whole(to) &&
+            (to.owner->retyping = retype(to.owner->declared, name, &text, is_position(name)))) {
+            to.owner->parameter = &to.owner->retyping->parameter;
+            to = whole_place(to.owner);
+        }
+        value from = value_parse(name, text, to.type);
         args.assignments[args.assignment_count++] = (assignment){to, from};
     }
     for (size_t i = 0; i < args.count; i++)
@@ -223,8 +275,10 @@ arguments arguments_parse(const keel_module *module, const options *opts) {
 }
 
 void arguments_release(arguments *args) {
-    for (size_t i = 0; i < args->count; i++)
+    for (size_t i = 0; i < args->count; i++) {
         free(args->items[i].allocation);
+        free(args->items[i].retyping);
+    }
     for (size_t i = 0; i < args->assignment_count; i++)
         value_release(&args->assignments[i].from);
     free(args->items);

@@ -10,7 +10,8 @@ static const char DEFAULT_TARGET[] = "sm_90";
 static const char *const KIND_NAMES[] = {
     [KEEL_PARAMETER_STORAGE] = "storage",
     [KEEL_PARAMETER_UNIFORM] = "uniform",
-    [KEEL_PARAMETER_BYTES] = "push constant",
+    [KEEL_PARAMETER_BYTES] = "launch bytes",
+    [KEEL_PARAMETER_GLOBAL] = "global",
 };
 
 /* One entry point on one target. */
@@ -57,6 +58,8 @@ static void print_fields(const keel_type *type, int indent) {
 static void print_parameter(const keel_parameter *parameter) {
     if (parameter->kind == KEEL_PARAMETER_BYTES)
         printf("+%-4u", parameter->offset_bytes);
+    else if (parameter->kind == KEEL_PARAMETER_GLOBAL)
+        printf("%5s", "");
     else
         printf("%u.%-3u", parameter->group, parameter->binding);
     printf(" %s: %s, %s, %s", parameter->name, parameter->type->name, KIND_NAMES[parameter->kind],
@@ -126,7 +129,7 @@ static void write_parameter(json *out, const keel_parameter *parameter) {
     json_bool(out, "writable", parameter->writable);
     if (parameter->kind == KEEL_PARAMETER_BYTES) {
         json_count(out, "offset_bytes", parameter->offset_bytes);
-    } else {
+    } else if (parameter->kind != KEEL_PARAMETER_GLOBAL) {
         json_count(out, "group", parameter->group);
         json_count(out, "binding", parameter->binding);
     }

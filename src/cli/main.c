@@ -36,6 +36,7 @@ static const char USAGE[] =
     "  --entry E             the entry point, if there are several\n"
     "  --with FILE           add a WGSL helper file\n"
     "  --set CONSTANT=V      set an override, by name or ID\n"
+    "  --stack BYTES         each thread's stack for recursion (default 2048)\n"
     "  --unchecked           drop the bounds checks\n"
     "\n"
     "exit status: 0 done, 1 bad input, 2 bad usage, 3 device error\n"

@@ -23,7 +23,7 @@ keel_module *load_module(const options *opts) {
     keel_compile_options how =
         KEEL_INIT(keel_compile_options, .helpers = sources + 1, .helper_count = count - 1,
                   .constants = constants, .constant_count = opts->constants.count,
-                  .unchecked = opts->unchecked);
+                  .unchecked = opts->unchecked, .stack_bytes = opts->stack_bytes);
     keel_module *module;
     must(keel_module_compile(sources, &how, &module, &err), &err);
 

@@ -25,6 +25,7 @@ typedef enum flag_id {
     FLAG_SAVE,
     FLAG_SET,
     FLAG_SHARED,
+    FLAG_STACK,
     FLAG_TARGET,
     FLAG_THEN,
     FLAG_THREADS,
@@ -55,6 +56,7 @@ static const struct flag {
     [FLAG_SAVE] = {"save", "NAME=FILE", RUNS},
     [FLAG_SET] = {"set", "CONSTANT=VALUE", COMPILES},
     [FLAG_SHARED] = {"shared", "BYTES", RUNS},
+    [FLAG_STACK] = {"stack", "BYTES", COMPILES},
     [FLAG_TARGET] = {"target", "a target", COMMAND_COMPILE | COMMAND_INSPECT},
     [FLAG_THEN] = {"then", NULL, RUNS},
     [FLAG_THREADS] = {"threads", "X[,Y[,Z]]", RUNS},
@@ -151,6 +153,7 @@ static void take_flag(options *opts, flag_id flag, char *text) {
     case FLAG_PRINT: add_item(&opts->prints, text, NULL); break;
     case FLAG_REPEAT: parse_counts(flag, text, &opts->repeat_count, 1); break;
     case FLAG_SHARED: parse_counts(flag, text, &pass->shared_bytes, 1); break;
+    case FLAG_STACK: parse_counts(flag, text, &opts->stack_bytes, 1); break;
     case FLAG_TARGET: add_item(&opts->targets, text, NULL); break;
     case FLAG_THEN: add_pass(opts); break;
     case FLAG_TIMEOUT: opts->timeout_ns = parse_timeout_ns(text); break;

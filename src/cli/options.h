@@ -29,7 +29,7 @@ typedef struct options {
     option_list values, prints, saves, helpers, constants, targets;
     pass_options *passes;
     size_t pass_count; /* At least 1. */
-    uint32_t repeat_count;
+    uint32_t repeat_count, stack_bytes;
     uint64_t timeout_ns; /* 0 is no bound. */
 } options;
 

@@ -55,6 +55,9 @@ static const keel_entry *find_entry(const keel_module *module, const pass_option
 static void check_pass(const keel_module *module, const arguments *args, const pass_options *pass) {
     const keel_entry *entry = find_entry(module, pass);
     arguments_require(args, entry);
+    if (!entry->group_size[0] && !pass->block[0])
+        fail(EXIT_BAD_INPUT, "'%s' leaves its workgroup's size open; give it, such as --block 256",
+             entry->name);
     if (pass->indirect) {
         place counts = arguments_find(args, pass->indirect);
         if (counts.owner->parameter->kind == KEEL_PARAMETER_BYTES ||
@@ -81,6 +84,22 @@ static void set_size(keel_launch *launch, const arguments *args, const pass_opti
     }
 }
 
+/* A global's buffer comes from a kernel, and every kernel of the module has the same. */
+static void set_globals(keel_kernel *kernel, const arguments *args) {
+    keel_error err;
+    for (argument *arg = args->items; arg < args->items + args->count; arg++) {
+        if (arg->declared->kind != KEEL_PARAMETER_GLOBAL || !arg->contents.bytes || arg->buffer)
+            continue;
+        must(keel_kernel_global(kernel, arg->declared->name, &arg->buffer, &err), &err);
+        if (arg->size_bytes > arg->declared->min_bytes)
+            fail(EXIT_BAD_INPUT, "the value of %s is larger than its type, %s", arg->declared->name,
+                 arg->declared->type->name);
+        if (arg->is_given)
+            must(keel_buffer_write(arg->buffer, 0, arg->contents.bytes, arg->size_bytes, &err),
+                 &err);
+    }
+}
+
 static void record_pass(keel_list *list, keel_device *device, keel_module *module,
                         const arguments *args, const pass_options *pass) {
     keel_error err;
@@ -91,15 +110,21 @@ static void record_pass(keel_list *list, keel_device *device, keel_module *modul
                                    .byte_count = entry->byte_count);
     for (size_t i = 0; i < entry->parameter_count; i++) {
         const keel_parameter *parameter = entry->parameters[i];
-        const argument *arg = arguments_find(args, parameter->name).owner;
-        if (arg->buffer)
+        if (parameter->kind == KEEL_PARAMETER_GLOBAL)
+            continue;
+        const argument *arg = arguments_for(args, entry, parameter);
+        if (arg->buffer && parameter->kind == KEEL_PARAMETER_BYTES)
+            memcpy(bytes + parameter->offset_bytes, &(uint64_t){keel_buffer_address(arg->buffer)},
+                   sizeof(uint64_t));
+        else if (arg->buffer)
             bindings[launch.binding_count++] =
                 (keel_binding){.name = parameter->name, .buffer = arg->buffer};
         else
             memcpy(bytes + parameter->offset_bytes, arg->contents.bytes, view_size(arg->contents));
     }
-    set_size(&launch, args, pass);
     must(keel_kernel_create(device, module, entry->name, &launch.kernel, &err), &err);
+    set_globals(launch.kernel, args);
+    set_size(&launch, args, pass);
     must(keel_list_launch(list, &launch, &err), &err);
     keel_kernel_release(launch.kernel);
     free(bindings);
@@ -142,7 +167,7 @@ static void run_rounds(keel_device *device, keel_list *list, const options *opts
 /* ---- Buffers ---- */
 
 static void upload(keel_device *device, argument *arg) {
-    if (!arg->contents.bytes || arg->parameter->kind == KEEL_PARAMETER_BYTES)
+    if (!arg->contents.bytes || arg->parameter->kind > KEEL_PARAMETER_UNIFORM)
         return;
     keel_error err;
     keel_buffer_options how = KEEL_INIT(keel_buffer_options, .data = arg->contents.bytes);
@@ -181,7 +206,7 @@ void command_run(const options *opts) {
     opener opening;
     opener_start(&opening, opts);
     keel_module *module = load_module(opts);
-    arguments args = arguments_parse(module, opts);
+    arguments args = arguments_parse(module, find_entry(module, &opts->passes[0]), opts);
     for (size_t i = 0; i < opts->pass_count; i++)
         check_pass(module, &args, &opts->passes[i]);
     results_plan(&args, opts);

@@ -81,7 +81,47 @@ void ir_find_interfaces(ir_module *module) {
     }
 }
 
+bool ir_uses_raw_pointers(ir_func *root) {
+    ir_func_list funcs = ir_reached_funcs(root);
+    vec_each (func, &funcs)
+        ir_each_block (block, *func)
+            ir_each_instr (instr, block)
+                if (ir_is_access(instr) && instr->src[IR_BASE]->type == IR_I64)
+                    return true;
+    return false;
+}
+
 /* ---- Reflection types ---- */
+
+ir_var *ir_global_new(ir_module *module, const char *name, keel_scalar scalar, uint64_t size_bytes,
+                      uint32_t align_bytes) {
+    static const struct {
+        const char *name;
+        uint8_t bytes;
+    } SCALARS[] = {[KEEL_I8] = {"i8", 1},   [KEEL_U8] = {"u8", 1},   [KEEL_I16] = {"i16", 2},
+                   [KEEL_U16] = {"u16", 2}, [KEEL_I32] = {"i32", 4}, [KEEL_U32] = {"u32", 4},
+                   [KEEL_I64] = {"i64", 8}, [KEEL_U64] = {"u64", 8}, [KEEL_F16] = {"f16", 2},
+                   [KEEL_F32] = {"f32", 4}, [KEEL_F64] = {"f64", 8}};
+    scalar = scalar ? scalar : KEEL_U8;
+    uint64_t stride = SCALARS[scalar].bytes, count = MAX(size_bytes / stride, 1);
+    keel_type *types = NEW_ARRAY(module->mem, keel_type, 2);
+    types[0] = (keel_type){KEEL_TYPE_SCALAR, scalar, SCALARS[scalar].name, .size_bytes = stride};
+    types[1] = (keel_type){
+        KEEL_TYPE_ARRAY,
+        scalar,
+        arena_printf(module->mem, "array<%s, %llu>", types[0].name, (unsigned long long)count),
+        count * stride,
+        count,
+        stride,
+        .element = &types[0]};
+
+    ir_var *var = ir_var_new(module, NULL, name, IR_SPACE_GLOBAL, size_bytes, align_bytes);
+    keel_parameter *parameter = NEW(module->mem, keel_parameter);
+    *parameter = (keel_parameter){var->name, &types[count > 1], KEEL_PARAMETER_GLOBAL, true,
+                                  .min_bytes = size_bytes};
+    var->parameter = parameter;
+    return var;
+}
 
 typedef struct type_place {
     uint32_t number, height;

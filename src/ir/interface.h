@@ -10,6 +10,9 @@ typedef VEC(ir_func *) ir_func_list;
  * aside. */
 ir_func_list ir_reached_funcs(ir_func *root);
 
+/* Whether it may reach memory that no parameter of its own stands for. */
+bool ir_uses_raw_pointers(ir_func *root);
+
 enum { IR_MAX_TYPE_DEPTH = 256 };
 
 typedef struct ir_type_list {

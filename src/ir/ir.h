@@ -105,6 +105,13 @@ typedef struct ir_access {
     bool invariant; /* Nothing writes this memory while the launch runs. */
 } ir_access;
 
+/* Eight bytes of a global's first contents that hold the address of a global, plus `addend`. */
+typedef struct ir_pointer_init {
+    uint64_t offset_bytes;
+    const char *target; /* The parameter's name. */
+    uint64_t addend;
+} ir_pointer_init;
+
 struct ir_var {
     ir_value value;
     const char *name;
@@ -113,11 +120,14 @@ struct ir_var {
     uint64_t size_bytes; /* A runtime-sized array counts as empty. */
     uint32_t align_bytes;
     bool zeroed;         /* A shared variable that starts at zero. */
-    const uint8_t *init; /* The first contents of a local variable, or NULL for undefined ones. */
+    bool dynamic;        /* A shared variable of size 0, where the launch's own bytes start. */
+    const uint8_t *init; /* The first contents. Without, a local is undefined and a global 0. */
+    VEC(ir_pointer_init) pointers;
     bool read_only;
     ir_func *owner; /* The function whose frame holds it, or NULL. */
-    /* Of a buffer or a variable in the launch's bytes, else NULL. Buffers start at multiples of 16.
-     * A launch that binds fewer than its min_bytes is refused, so only indices need checks. */
+    /* Of a buffer, a global or a variable in the launch's bytes, else NULL. Buffers start at
+     * multiples of 16. A launch that binds fewer than its min_bytes is refused, so only indices
+     * need checks. */
     const keel_parameter *parameter;
 };
 
@@ -298,6 +308,8 @@ typedef struct ir_entry {
     VEC(ir_var *) byte_vars;
     uint32_t launch_bytes;
 
+    uint32_t stack_bytes; /* For recursion. It is an option of the compile, and is not stored. */
+
     /* Set by ir_lower_memory. */
     uint32_t shared_bytes, private_bytes;
 } ir_entry;
@@ -319,6 +331,10 @@ ir_func *ir_func_new(ir_module *module, const char *name, const ir_type *params,
 /* `owner` is NULL for a variable of the module. */
 ir_var *ir_var_new(ir_module *module, ir_func *owner, const char *name, ir_space space,
                    uint64_t size_bytes, uint32_t align_bytes);
+/* A variable in global memory that lasts from launch to launch. The host sees it as `scalar`s, or
+ * as one if that is its size. To a back end it is one more buffer, which the runtime binds. */
+ir_var *ir_global_new(ir_module *module, const char *name, keel_scalar scalar, uint64_t size_bytes,
+                      uint32_t align_bytes);
 ir_entry *ir_entry_new(ir_module *module, const char *name, ir_func *func);
 /* Adds to what the entry points list already. */
 void ir_find_interfaces(ir_module *module);
@@ -404,6 +420,10 @@ static inline ir_block *ir_use_block(const ir_use *use) {
 /* Whether it is a result or a parameter, and so has an id and uses. */
 static inline bool ir_is_ssa(const ir_value *value) {
     return value->kind <= IR_VALUE_PARAM;
+}
+
+static inline bool ir_is_global(const ir_var *var) {
+    return var->parameter && var->parameter->kind == KEEL_PARAMETER_GLOBAL;
 }
 
 /* Whether its sources start with base, offset and guard. */

@@ -127,7 +127,8 @@ static void parse_type(parser *p) {
 
 static keel_parameter *parse_parameter(parser *p) {
     keel_parameter *parameter = NEW(p->mem, keel_parameter);
-    parameter->kind = ir_lex_choice(&p->lex, IR_PARAMETER_KIND_WORDS, "storage, uniform or bytes");
+    parameter->kind =
+        ir_lex_choice(&p->lex, IR_PARAMETER_KIND_WORDS, "storage, uniform, bytes or global");
     parameter->name = parse_string(p);
     parameter->type = parse_type_name(p);
     parameter->writable = ir_lex_accept_word(&p->lex, "writable");
@@ -146,9 +147,16 @@ static void parse_var(parser *p, ir_func *owner) {
     ir_var *var =
         ir_var_new(p->module, owner, kept_name(name), space, size_bytes, option_u32(p, "align"));
     var->zeroed = ir_lex_accept_word(lex, "zeroed");
+    var->dynamic = ir_lex_accept_word(lex, "dynamic");
     var->read_only = ir_lex_accept_word(lex, "read_only");
     if (ir_lex_accept_word(lex, "init"))
         var->init = ir_lex_bytes(lex, size_bytes);
+    while (ir_lex_accept_word(lex, "pointer")) {
+        ir_pointer_init pointer = {.offset_bytes = ir_lex_number(lex, UINT64_MAX)};
+        pointer.target = parse_string(p);
+        pointer.addend = ir_lex_number(lex, UINT64_MAX);
+        vec_push(p->mem, &var->pointers, pointer);
+    }
     if (lex->next.kind == IR_TOKEN_WORD)
         var->parameter = parse_parameter(p);
     define(p, &p->globals, name, &var->value);

@@ -150,7 +150,7 @@ static void print_parameter(printer *p, const keel_parameter *parameter,
                 parameter->writable ? " writable" : "");
     if (parameter->kind == KEEL_PARAMETER_BYTES)
         text_printf(p->out, " offset %u", parameter->offset_bytes);
-    else
+    else if (parameter->kind != KEEL_PARAMETER_GLOBAL)
         text_printf(p->out, " group %u binding %u", parameter->group, parameter->binding);
     text_printf(p->out, " min %" PRIu64, parameter->min_bytes);
 }
@@ -158,12 +158,21 @@ static void print_parameter(printer *p, const keel_parameter *parameter,
 static void print_var(printer *p, const ir_var *var, const ir_type_list *types) {
     text_printf(p->out, "%svar @%s %s size %" PRIu64 " align %u%s%s", var->owner ? "    " : "",
                 value_name(p, &var->value), IR_SPACE_WORDS[var->space], var->size_bytes,
-                var->align_bytes, var->zeroed ? " zeroed" : "", var->read_only ? " read_only" : "");
+                var->align_bytes,
+                var->zeroed    ? " zeroed"
+                : var->dynamic ? " dynamic"
+                               : "",
+                var->read_only ? " read_only" : "");
     if (var->init) {
         text_printf(p->out, " init \"");
         for (uint64_t i = 0; i < var->size_bytes; i++)
             text_printf(p->out, "%02x", var->init[i]);
         text_printf(p->out, "\"");
+    }
+    vec_each (pointer, &var->pointers) {
+        text_printf(p->out, " pointer %" PRIu64, pointer->offset_bytes);
+        print_string(p, pointer->target);
+        text_printf(p->out, " %" PRIu64, pointer->addend);
     }
     if (var->parameter && types)
         print_parameter(p, var->parameter, types);

@@ -120,7 +120,7 @@ static const keel_parameter *get_parameter(reader *r) {
     keel_parameter *parameter = NEW(r->mem, keel_parameter);
     parameter->name = get_string(r);
     parameter->type = get_type_number(r);
-    parameter->kind = get_below(r, KEEL_PARAMETER_BYTES + 1);
+    parameter->kind = get_below(r, KEEL_PARAMETER_GLOBAL + 1);
     parameter->writable = get_bool(r);
     parameter->group = get_u32(r);
     parameter->binding = get_u32(r);
@@ -135,10 +135,18 @@ static void get_vars(reader *r, ir_func *owner) {
         ir_space space = get_choice(r, IR_SPACE_WORDS);
         uint64_t size_bytes = get(r);
         ir_var *var = ir_var_new(r->module, owner, name, space, size_bytes, get_u32(r));
-        var->zeroed = get_bool(r);
+        uint64_t shared_flags = get(r);
+        var->zeroed = shared_flags & 1;
+        var->dynamic = shared_flags & 2;
         var->read_only = get_bool(r);
         var->init = get_bool(r) ? get_bytes(r, size_bytes) : NULL;
         var->parameter = get_bool(r) ? get_parameter(r) : NULL;
+        for (uint32_t count = ir_is_global(var) ? get_count(r) : 0; count > 0; count--) {
+            ir_pointer_init pointer = {.offset_bytes = get(r)};
+            pointer.target = get_string(r);
+            pointer.addend = get(r);
+            vec_push(r->mem, &var->pointers, pointer);
+        }
         vec_push(r->scratch, &r->vars, var);
     }
 }

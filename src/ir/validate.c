@@ -24,6 +24,7 @@ typedef struct validator {
     bool *is_entry;           /* By function id. */
     const ir_value **defined; /* By id. */
     uint32_t *positions;      /* By id: the place of a value's instruction in its function. */
+    map globals;              /* By their parameters' names. */
 } validator;
 
 static void require(validator *v, bool holds, const char *message) {
@@ -334,9 +335,21 @@ static void check_var(validator *v, const ir_var *var) {
             "a variable's alignment is a power of two up to 65536");
     require(v, var->space == IR_SPACE_GLOBAL || var->size_bytes <= MAX_VARIABLE_BYTES,
             "the variable is larger than 1 GiB");
-    require(v, var->space == IR_SPACE_LOCAL || (!var->owner && !var->init),
-            "only a local variable belongs to a function or has first contents");
+    require(v, var->space == IR_SPACE_LOCAL || !var->owner,
+            "only a local variable belongs to a function");
+    require(v, var->space == IR_SPACE_LOCAL || ir_is_global(var) || !var->init,
+            "only a local variable or a global has first contents");
     require(v, var->space == IR_SPACE_SHARED || !var->zeroed, "only a shared variable is zeroed");
+    require(v, !var->dynamic || (var->space == IR_SPACE_SHARED && !var->zeroed && !var->size_bytes),
+            "a dynamic variable is shared, of size 0, and not zeroed");
+    vec_each (pointer, &var->pointers) {
+        require(v,
+                ir_is_global(var) && var->size_bytes >= 8 &&
+                    pointer->offset_bytes <= var->size_bytes - 8,
+                "a pointer lies within a global");
+        require(v, map_get(&v->globals, pointer->target, strlen(pointer->target)),
+                "a pointer names a global");
+    }
     if (!parameter) {
         require(v, var->space == IR_SPACE_SHARED || var->space == IR_SPACE_LOCAL,
                 "a variable that is no parameter is shared or local");
@@ -348,7 +361,13 @@ static void check_var(validator *v, const ir_var *var) {
             "a buffer is global, and launch bytes are in the param space");
     require(v, !in_bytes || parameter->offset_bytes <= MAX_VARIABLE_BYTES,
             "the offset is larger than 1 GiB");
-    require(v, !in_bytes || parameter->type->size_bytes <= var->size_bytes,
+    require(v,
+            !ir_is_global(var) ||
+                map_get(&v->globals, parameter->name, strlen(parameter->name)) == var,
+            "two globals have this name");
+    require(v,
+            (!in_bytes && !ir_is_global(var)) ||
+                parameter->type->size_bytes <= MAX(var->size_bytes, 1),
             "the type is larger than its variable");
 }
 
@@ -374,6 +393,11 @@ void ir_validate_with(ir_module *module, ir_fault_handler *handler, void *contex
     v.is_entry = NEW_ARRAY(arena_scratch(module->mem), bool, module->func_count);
     vec_each (entry, &module->entries)
         v.is_entry[(*entry)->func->id] = true;
+    vec_each (var, &module->vars) {
+        const char *name = ir_is_global(*var) ? (*var)->parameter->name : NULL;
+        if (name)
+            *map_slot(arena_scratch(module->mem), &v.globals, name, strlen(name)) = *var;
+    }
     vec_each (var, &module->vars)
         check_var(&v, *var);
     ir_type_list types = ir_list_types(module);

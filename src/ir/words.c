@@ -19,7 +19,7 @@ const char *const IR_SPACE_WORDS[] = {"global", "shared", "local", "param", "gen
 const char *const IR_SCALAR_WORDS[] = {"none", "i8",  "u8",  "i16", "u16", "i32", "u32",
                                        "i64",  "u64", "f16", "f32", "f64", NULL};
 const char *const IR_TYPE_KIND_WORDS[] = {"scalar", "vector", "matrix", "array", "struct", NULL};
-const char *const IR_PARAMETER_KIND_WORDS[] = {"storage", "uniform", "bytes", NULL};
+const char *const IR_PARAMETER_KIND_WORDS[] = {"storage", "uniform", "bytes", "global", NULL};
 
 int ir_find_word(const char *const *words, const char *word) {
     for (int i = 0; words[i]; i++)

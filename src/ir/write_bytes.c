@@ -88,7 +88,7 @@ static void put_vars(writer *w, ir_var *const *vars, uint32_t count) {
         put_string(w, IR_SPACE_WORDS[var->space]);
         put(w, var->size_bytes);
         put(w, var->align_bytes);
-        put(w, var->zeroed);
+        put(w, var->zeroed | var->dynamic << 1);
         put(w, var->read_only);
         put(w, var->init != NULL);
         if (var->init)
@@ -96,6 +96,13 @@ static void put_vars(writer *w, ir_var *const *vars, uint32_t count) {
         put(w, var->parameter != NULL);
         if (var->parameter)
             put_parameter(w, var->parameter);
+        if (ir_is_global(var))
+            put(w, var->pointers.count);
+        vec_each (pointer, &var->pointers) {
+            put(w, pointer->offset_bytes);
+            put_string(w, pointer->target);
+            put(w, pointer->addend);
+        }
     }
 }
 

@@ -22,6 +22,16 @@ enum {
  * Symbols go likewise, from PART_TEXT on, and end with the kernels' own. */
 typedef enum kernel_part { PART_INFO, PART_TEXT, PART_SHARED, PART_CONSTANTS, PARTS } kernel_part;
 
+/* These come last, in a file that has globals. The globals' symbols come first. */
+typedef enum data_part {
+    DATA_TABLE,
+    DATA_SET,
+    DATA_ZERO,
+    DATA_TABLE_RELOCATIONS,
+    DATA_SET_RELOCATIONS,
+    DATA_PARTS
+} data_part;
+
 typedef struct section {
     Elf64_Shdr header;
     text bytes;
@@ -32,6 +42,9 @@ typedef struct writer {
     unsigned sm;
     const cubin_kernel *kernels;
     uint32_t kernel_count;
+    const cubin_global *globals;
+    uint32_t global_count;
+    uint64_t *global_offsets; /* Each within its section. */
     section *sections;
 } writer;
 
@@ -39,9 +52,13 @@ static uint32_t section_index(const writer *w, kernel_part part, uint32_t kernel
     return COMMON_SECTIONS + part * w->kernel_count + kernel;
 }
 
+static uint32_t data_index(const writer *w, data_part part) {
+    return section_index(w, PARTS, 0) + (w->global_count ? part : 0);
+}
+
 /* PARTS stands for the kernel itself. */
 static uint32_t symbol_index(const writer *w, kernel_part part, uint32_t kernel) {
-    return 1 + (part - PART_TEXT) * w->kernel_count + kernel;
+    return 1 + w->global_count + (part - PART_TEXT) * w->kernel_count + kernel;
 }
 
 static uint32_t add_string(text *table, const char *string) {
@@ -224,6 +241,62 @@ static void add_kernel(writer *w, uint32_t index) {
                 bank_bytes);
 }
 
+static data_part part_of(const cubin_global *global) {
+    return global->init || global->pointer_count ? DATA_SET : DATA_ZERO;
+}
+
+static void add_relocation(writer *w, data_part part, uint64_t offset, uint32_t global,
+                           uint64_t addend) {
+    uint32_t type =
+        part == DATA_SET_RELOCATIONS ? CUBIN_RELOCATE_GENERIC_ADDRESS : CUBIN_RELOCATE_ADDRESS;
+    Elf64_Rela relocation = {offset, ELF64_R_INFO(1 + global, type), (int64_t)addend};
+    text_append(&w->sections[data_index(w, part)].bytes, &relocation, sizeof relocation);
+}
+
+static void add_global(writer *w, uint32_t index) {
+    const cubin_global *global = &w->globals[index];
+    section *home = &w->sections[data_index(w, part_of(global))];
+    home->header.sh_addralign = MAX(home->header.sh_addralign, global->align_bytes);
+    uint64_t offset = w->global_offsets[index] =
+        align_up(home->bytes.size + home->header.sh_size, global->align_bytes);
+    if (part_of(global) == DATA_ZERO) {
+        home->header.sh_size = offset + global->size_bytes;
+    } else {
+        text_align(&home->bytes, global->align_bytes);
+        text_append(&home->bytes,
+                    global->init ? global->init : arena_alloc(w->mem, global->size_bytes, 1),
+                    global->size_bytes);
+    }
+    for (const cubin_pointer *p = global->pointers; p < global->pointers + global->pointer_count;
+         p++)
+        add_relocation(w, DATA_SET_RELOCATIONS, offset + p->offset_bytes, p->target, p->addend);
+
+    text *table = &w->sections[data_index(w, DATA_TABLE)].bytes;
+    add_relocation(w, DATA_TABLE_RELOCATIONS, table->size, index, 0);
+    text_append(table, &(uint64_t){0}, sizeof(uint64_t));
+}
+
+static void add_globals(writer *w) {
+    Elf64_Shdr data = {.sh_type = SHT_PROGBITS, .sh_flags = SHF_ALLOC, .sh_addralign = 8};
+    add_section(w, data_index(w, DATA_TABLE), ".nv.constant4", data);
+    data.sh_flags |= SHF_WRITE;
+    add_section(w, data_index(w, DATA_SET), ".nv.global.init", data);
+    data.sh_type = SHT_NOBITS;
+    add_section(w, data_index(w, DATA_ZERO), ".nv.global", data);
+
+    Elf64_Shdr relocations = {.sh_type = SHT_RELA,
+                              .sh_flags = SHF_INFO_LINK,
+                              .sh_link = SECTION_SYMBOLS,
+                              .sh_info = data_index(w, DATA_TABLE),
+                              .sh_addralign = 8,
+                              .sh_entsize = sizeof(Elf64_Rela)};
+    add_section(w, data_index(w, DATA_TABLE_RELOCATIONS), ".rela.nv.constant4", relocations);
+    relocations.sh_info = data_index(w, DATA_SET);
+    add_section(w, data_index(w, DATA_SET_RELOCATIONS), ".rela.nv.global.init", relocations);
+    for (uint32_t i = 0; i < w->global_count; i++)
+        add_global(w, i);
+}
+
 static void add_symbols(writer *w) {
     Elf64_Shdr header = {.sh_type = SHT_SYMTAB,
                          .sh_link = SECTION_STRINGS,
@@ -233,6 +306,14 @@ static void add_symbols(writer *w) {
     text *out = add_section(w, SECTION_SYMBOLS, ".symtab", header);
     text *strings = &w->sections[SECTION_STRINGS].bytes;
     text_append(out, &(Elf64_Sym){0}, sizeof(Elf64_Sym));
+    for (uint32_t i = 0; i < w->global_count; i++) {
+        Elf64_Sym symbol = {.st_name = add_string(strings, w->globals[i].name),
+                            .st_info = ELF64_ST_INFO(STB_LOCAL, STT_OBJECT),
+                            .st_shndx = (uint16_t)data_index(w, part_of(&w->globals[i])),
+                            .st_value = w->global_offsets[i],
+                            .st_size = w->globals[i].size_bytes};
+        text_append(out, &symbol, sizeof symbol);
+    }
     for (uint32_t i = section_index(w, PART_TEXT, 0); i < section_index(w, PARTS, 0); i++) {
         const char *name = w->sections[SECTION_NAMES].bytes.data + w->sections[i].header.sh_name;
         Elf64_Sym symbol = {.st_name = add_string(strings, name),
@@ -250,22 +331,28 @@ static void add_symbols(writer *w) {
     }
 }
 
-static Elf64_Phdr segment_of(const writer *w, kernel_part part, uint32_t flags) {
+static Elf64_Phdr segment_of(const writer *w, uint32_t first, uint32_t count, uint32_t flags) {
     Elf64_Phdr segment = {.p_type = PT_LOAD,
                           .p_flags = flags,
                           .p_align = 8,
-                          .p_offset = w->sections[section_index(w, part, 0)].header.sh_offset};
-    for (uint32_t i = 0; i < w->kernel_count; i++) {
-        const Elf64_Shdr *header = &w->sections[section_index(w, part, i)].header;
+                          .p_offset = w->sections[first].header.sh_offset};
+    for (uint32_t i = first; i < first + count; i++) {
+        const Elf64_Shdr *header = &w->sections[i].header;
         segment.p_memsz = align_up(segment.p_memsz, header->sh_addralign) + header->sh_size;
+        if (header->sh_type != SHT_NOBITS)
+            segment.p_filesz = segment.p_memsz;
     }
-    segment.p_filesz = part == PART_SHARED ? 0 : segment.p_memsz;
     return segment;
 }
 
+static Elf64_Phdr part_segment(const writer *w, kernel_part part, uint32_t flags) {
+    return segment_of(w, section_index(w, part, 0), w->kernel_count, flags);
+}
+
 static text lay_out(writer *w) {
-    enum { SEGMENTS = 5 };
-    uint32_t section_count = section_index(w, PARTS, 0);
+    enum { CODE_SEGMENTS = 5, ALL_SEGMENTS = 7 };
+    uint16_t segment_count = w->global_count ? ALL_SEGMENTS : CODE_SEGMENTS;
+    uint32_t section_count = data_index(w, DATA_PARTS);
     Elf64_Ehdr header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
                                      EV_CURRENT, CUBIN_OS_ABI, CUBIN_ABI_VERSION},
                          .e_type = ET_EXEC,
@@ -274,7 +361,7 @@ static text lay_out(writer *w) {
                          .e_flags = SECTION_TARGET_NOTE << 24 | w->sm << 8 | CUBIN_64_BIT_ADDRESSES,
                          .e_ehsize = sizeof header,
                          .e_phentsize = sizeof(Elf64_Phdr),
-                         .e_phnum = SEGMENTS,
+                         .e_phnum = segment_count,
                          .e_shentsize = sizeof(Elf64_Shdr),
                          .e_shnum = (uint16_t)section_count,
                          .e_shstrndx = SECTION_NAMES};
@@ -296,24 +383,41 @@ static text lay_out(writer *w) {
                         .p_flags = PF_R,
                         .p_offset = file.size,
                         .p_align = 8,
-                        .p_filesz = SEGMENTS * sizeof table,
-                        .p_memsz = SEGMENTS * sizeof table};
-    Elf64_Phdr segments[SEGMENTS] = {table, table, segment_of(w, PART_TEXT, PF_R | PF_X),
-                                     segment_of(w, PART_SHARED, PF_R | PF_W),
-                                     segment_of(w, PART_CONSTANTS, PF_R)};
+                        .p_filesz = segment_count * sizeof table,
+                        .p_memsz = segment_count * sizeof table};
+    Elf64_Phdr segments[ALL_SEGMENTS] = {table, table, part_segment(w, PART_TEXT, PF_R | PF_X),
+                                         part_segment(w, PART_SHARED, PF_R | PF_W),
+                                         part_segment(w, PART_CONSTANTS, PF_R)};
     segments[1].p_type = PT_LOAD;
-    text_append(&file, segments, sizeof segments);
+    if (w->global_count) {
+        segments[CODE_SEGMENTS] = segment_of(w, data_index(w, DATA_TABLE), 1, PF_R);
+        segments[CODE_SEGMENTS + 1] = segment_of(w, data_index(w, DATA_SET), 2, PF_R | PF_W);
+    }
+    text_append(&file, segments, segment_count * sizeof *segments);
     memcpy(file.data, &header, sizeof header);
     return file;
 }
 
-text cubin_write(arena *mem, unsigned sm, const cubin_kernel *kernels, uint32_t kernel_count) {
-    enum { MAX_KERNELS = (SHN_LORESERVE - COMMON_SECTIONS - 1) / PARTS };
+text cubin_write(arena *mem, unsigned sm, const cubin_kernel *kernels, uint32_t kernel_count,
+                 const cubin_global *globals, uint32_t global_count) {
+    enum {
+        MAX_GLOBALS = SASS_ABI_BANK_BYTES / sizeof(uint64_t),
+        MAX_KERNELS = (SHN_LORESERVE - COMMON_SECTIONS - DATA_PARTS - 1) / PARTS
+    };
     if (kernel_count == 0 || kernel_count > MAX_KERNELS)
         arena_fail(mem, KEEL_UNSUPPORTED, "cubin: a file holds from 1 to %d kernels, not %u",
                    MAX_KERNELS, kernel_count);
-    writer w = {.mem = mem, .sm = sm, .kernels = kernels, .kernel_count = kernel_count};
-    uint32_t section_count = section_index(&w, PARTS, 0);
+    if (global_count > MAX_GLOBALS)
+        arena_fail(mem, KEEL_UNSUPPORTED, "cubin: a file holds up to %d globals, not %u",
+                   MAX_GLOBALS, global_count);
+    writer w = {.mem = mem,
+                .sm = sm,
+                .kernels = kernels,
+                .kernel_count = kernel_count,
+                .globals = globals,
+                .global_count = global_count,
+                .global_offsets = NEW_ARRAY(mem, uint64_t, global_count)};
+    uint32_t section_count = data_index(&w, DATA_PARTS);
     w.sections = NEW_ARRAY(mem, section, section_count);
     for (uint32_t i = 0; i < section_count; i++)
         w.sections[i].bytes = text_new(mem);
@@ -321,6 +425,8 @@ text cubin_write(arena *mem, unsigned sm, const cubin_kernel *kernels, uint32_t 
     add_common_sections(&w);
     for (uint32_t i = 0; i < kernel_count; i++)
         add_kernel(&w, i);
+    if (global_count)
+        add_globals(&w);
     add_symbols(&w);
     return lay_out(&w);
 }

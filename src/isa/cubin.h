@@ -20,5 +20,22 @@ typedef struct cubin_kernel {
     uint32_t param_count;
 } cubin_kernel;
 
+/* Eight bytes of a global that start as the address of another, plus `addend`. */
+typedef struct cubin_pointer {
+    uint64_t offset_bytes, addend;
+    uint32_t target; /* An index among the globals. */
+} cubin_pointer;
+
+/* Code finds the address of global n in bank SASS_ABI_GLOBALS_BANK, at 8 n. */
+typedef struct cubin_global {
+    const char *name;
+    const void *init; /* NULL for zeros. */
+    uint64_t size_bytes;
+    uint32_t align_bytes;
+    const cubin_pointer *pointers;
+    uint32_t pointer_count;
+} cubin_global;
+
 /* The file's bytes, in `mem`. */
-text cubin_write(arena *mem, unsigned sm, const cubin_kernel *kernels, uint32_t kernel_count);
+text cubin_write(arena *mem, unsigned sm, const cubin_kernel *kernels, uint32_t kernel_count,
+                 const cubin_global *globals, uint32_t global_count);

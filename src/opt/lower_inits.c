@@ -34,7 +34,7 @@ static bool lower_used(ir_func *func, ir_func *entry_func) {
                 instr->access.invariant = false;
             for (uint32_t i = 0; i < instr->src_count; i++) {
                 ir_var *var = instr->src[i]->kind == IR_VALUE_VAR ? instr->src[i]->var : NULL;
-                if (!var || !var->init)
+                if (!var || !var->init || var->space != IR_SPACE_LOCAL)
                     continue;
                 ir_builder b = ir_before((var->owner ? func : entry_func)->first->first);
                 opt_store_init(&b, var);

@@ -31,7 +31,7 @@ static uint32_t place_vars(layout *l, ir_var *const *vars, uint32_t count, ir_sp
                            bool zeroed, uint64_t end) {
     for (uint32_t i = 0; i < count; i++) {
         const ir_var *var = vars[i];
-        if (!l->used[var->id] || var->space != space || var->zeroed != zeroed)
+        if (!l->used[var->id] || var->space != space || var->zeroed != zeroed || var->dynamic)
             continue;
         l->places[var->id] = (uint32_t)align_up(end, var->align_bytes);
         end = l->places[var->id] + var->size_bytes;
@@ -59,12 +59,23 @@ static void place_parameters(layout *l, const ir_entry *entry) {
         l->places[(*var)->id] = (*var)->parameter->offset_bytes;
 }
 
+/* All of them start together, after the others. Returns where. */
+static uint32_t place_dynamic(layout *l, uint32_t end) {
+    vec_each (var, &l->context->module->vars)
+        if ((*var)->dynamic && l->used[(*var)->id])
+            end = (uint32_t)align_up(end, (*var)->align_bytes);
+    vec_each (var, &l->context->module->vars)
+        if ((*var)->dynamic)
+            l->places[(*var)->id] = end;
+    return end;
+}
+
 static void place_shared(layout *l, ir_entry *entry) {
     ir_var *const *vars = l->context->module->vars.items;
     uint32_t count = l->context->module->vars.count, base = l->context->target->shared_base;
     uint32_t start = (uint32_t)align_up(base + entry->shared_bytes, OPT_MAX_ACCESS_BYTES);
     uint32_t zeros_end = place_vars(l, vars, count, IR_SPACE_SHARED, true, start);
-    uint32_t end = place_vars(l, vars, count, IR_SPACE_SHARED, false, zeros_end);
+    uint32_t end = place_dynamic(l, place_vars(l, vars, count, IR_SPACE_SHARED, false, zeros_end));
     if (end > start)
         entry->shared_bytes = end - base;
     if (zeros_end > start)

@@ -1,11 +1,12 @@
-/* Marks the loads from launch bytes, and from buffers that the entry point never writes. */
+/* Marks the loads from launch bytes, and from buffers that the entry point never writes. A
+ * global may be written through a pointer that an earlier launch left. */
 #include "opt/access.h"
 #include "opt/pass.h"
 
 bool opt_mark_invariant(ir_func *func, const opt_context *context) {
     bool *unwritten = NEW_ARRAY(context->scratch, bool, context->module->var_count);
     vec_each (use, &context->entry->buffers)
-        unwritten[use->var->id] = !use->written;
+        unwritten[use->var->id] = ir_is_global(use->var) ? use->var->read_only : !use->written;
 
     bool progress = false;
     ir_each_block (block, func) {

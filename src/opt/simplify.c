@@ -35,7 +35,7 @@ static bool fold_access(ir_builder *b, ir_instr *access) {
     const ir_var *table = opt_base_var(access);
     bool happens = !ir_is_const(access->src[IR_GUARD], false);
     uint64_t offset_bytes = 0;
-    bool reads_table = table && table->read_only && table->init &&
+    bool reads_table = table && table->space == IR_SPACE_LOCAL && table->read_only && table->init &&
                        ir_as_const(access->src[IR_OFFSET], &offset_bytes);
     if ((happens && !reads_table) || access->type == IR_REF)
         return false;

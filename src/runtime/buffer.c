@@ -119,15 +119,19 @@ static keel_status init(keel_buffer *buffer, uint64_t size_bytes,
     return status;
 }
 
+keel_status buffer_new(keel_device *device, uint64_t size_bytes, const keel_buffer_options *options,
+                       keel_buffer **out, keel_error *err) {
+    keel_status status = object_new(device, sizeof **out, finish, out, err);
+    return status == KEEL_OK ? init(*out, size_bytes, options, err) : status;
+}
+
 keel_status keel_buffer_create(keel_device *device, uint64_t size_bytes,
                                const keel_buffer_options *options, keel_buffer **out,
                                keel_error *err) {
     if (object_check_call(device, out, __func__, err) != KEEL_OK)
         return KEEL_BAD_CALL;
     keel_buffer *buffer;
-    keel_status status = object_new(device, sizeof *buffer, finish, &buffer, err);
-    if (status == KEEL_OK)
-        status = init(buffer, size_bytes, options, err);
+    keel_status status = buffer_new(device, size_bytes, options, &buffer, err);
     device_context(device, status, err, "creating a buffer of %" PRIu64 " bytes", size_bytes);
     return object_hand_out(buffer, status, out);
 }

@@ -71,8 +71,8 @@ static void write_code(text *out, const container_code *code) {
 
 void container_write(text *out, const container *contents) {
     text sections = text_new(out->mem);
-    uint32_t options = contents->unchecked ? OPTION_UNCHECKED : 0;
-    write_section(&sections, "OPTS", SECTION_ESSENTIAL, &options, sizeof options);
+    uint32_t options[] = {contents->unchecked ? OPTION_UNCHECKED : 0, contents->stack_bytes};
+    write_section(&sections, "OPTS", SECTION_ESSENTIAL, options, sizeof options);
     write_section(&sections, "PROG", SECTION_ESSENTIAL, contents->ir, contents->ir_bytes);
     vec_each (code, &contents->codes)
         write_code(&sections, code);
@@ -148,6 +148,8 @@ static void read_options(reader *r, container *contents) {
     if (options & ~OPTION_UNCHECKED)
         refuse_newer(r, arena_printf(r->mem, "the options %#" PRIx32, options));
     contents->unchecked = options & OPTION_UNCHECKED;
+    if (r->left_bytes)
+        take_into(r, &contents->stack_bytes, sizeof contents->stack_bytes);
 }
 
 static void read_code(reader *r, container *contents) {

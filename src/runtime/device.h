@@ -32,6 +32,7 @@ struct keel_device {
     pthread_mutex_t lock;    /* Guards these, each queue's holds, and each fence's promise. */
     keel_queue *busy_queues; /* Those that have holds. */
     keel_buffer *unsettled;  /* Buffers that a failed copy may still touch, until the end. */
+    struct globals *globals; /* Of each module that has some, and has kernels here. */
 };
 
 struct keel_kernel {
@@ -40,6 +41,7 @@ struct keel_kernel {
     const keel_entry *entry;
     const kernel_code *code;
     driver_program *program;
+    struct globals *globals; /* NULL if the module has none. */
 };
 
 struct keel_buffer {
@@ -104,6 +106,18 @@ keel_status null_argument(const char *call, keel_error *err);
 
 keel_status buffer_check_range(const keel_buffer *buffer, uint64_t offset_bytes,
                                uint64_t size_bytes, keel_error *err);
+
+/* The result has a reference but is no handle. The caller drops it, even after a failure. */
+keel_status buffer_new(keel_device *device, uint64_t size_bytes, const keel_buffer_options *options,
+                       keel_buffer **out, keel_error *err);
+
+/* ---- globals.c ---- */
+
+/* Joins the kernels that share the module's globals on the device, making them if it is first. */
+keel_status globals_join(keel_kernel *kernel, keel_error *err);
+void globals_leave(keel_kernel *kernel);
+/* NULL if the module has no such global. */
+keel_buffer *globals_find(const keel_kernel *kernel, const char *name);
 
 /* ---- fence.c ---- */
 

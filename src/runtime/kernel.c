@@ -5,6 +5,7 @@ static void finish(object *item) {
     keel_kernel *kernel = (keel_kernel *)item;
     if (kernel->program)
         item->device->ops->program_destroy(item->device->driver, kernel->program);
+    globals_leave(kernel);
     keel_module_release(kernel->module);
 }
 
@@ -27,6 +28,8 @@ static keel_status load(keel_kernel *kernel, keel_error *err) {
         status = device->ops->program_create(device->driver, kernel->code, &kernel->program, err);
     if (status == KEEL_OK)
         status = launch_check_limits(kernel, kernel->code->group_size, 0, err);
+    if (status == KEEL_OK)
+        status = globals_join(kernel, err);
     return device_context(device, status, err, "loading kernel '%s'", kernel->entry->name);
 }
 
@@ -52,4 +55,17 @@ keel_status keel_kernel_create(keel_device *device, keel_module *module, const c
 
 void keel_kernel_release(keel_kernel *kernel) {
     object_release(kernel);
+}
+
+keel_status keel_kernel_global(keel_kernel *kernel, const char *name, keel_buffer **out,
+                               keel_error *err) {
+    if (object_check_call(kernel && name ? kernel->base.device : NULL, out, __func__, err) !=
+        KEEL_OK)
+        return KEEL_BAD_CALL;
+    keel_buffer *buffer = globals_find(kernel, name);
+    if (!buffer)
+        return error_set(err, KEEL_BAD_INPUT, "the module of '%s' has no global variable '%s'",
+                         kernel->entry->name, name);
+    object_retain(&buffer->base);
+    return object_hand_out(buffer, KEEL_OK, out);
 }

@@ -88,6 +88,8 @@ static keel_status read_groups(const keel_launch *launch, launch_plan *plan, kee
 /* ---- Bindings ---- */
 
 static bool names(const keel_binding *binding, const keel_parameter *parameter) {
+    if (parameter->kind == KEEL_PARAMETER_GLOBAL)
+        return false;
     if (binding->name)
         return !strcmp(binding->name, parameter->name);
     return binding->group == parameter->group && binding->binding == parameter->binding;
@@ -156,6 +158,12 @@ static keel_status read_bindings(const keel_launch *launch, launch_plan *plan, k
     memset(plan->uses, 0, plan->use_count * sizeof *plan->uses);
     if (launch->binding_count && !launch->bindings)
         return error_set(err, KEEL_BAD_CALL, "the bindings are NULL");
+    for (uint32_t slot = 0; kernel->globals && slot < plan->use_count; slot++)
+        if (slots[slot].parameter->kind == KEEL_PARAMETER_GLOBAL) {
+            keel_buffer *global = globals_find(kernel, slots[slot].parameter->name);
+            plan->uses[slot] =
+                (buffer_use){global, 0, global->size_bytes, slots[slot].read, slots[slot].written};
+        }
 
     for (size_t i = 0; i < launch->binding_count; i++) {
         const keel_binding *binding = &launch->bindings[i];

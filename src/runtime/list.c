@@ -71,9 +71,11 @@ static keel_status append(keel_list *list, driver_command command, keel_kernel *
                  sizeof *list->accesses))
         return driver_no_host_memory(err);
 
-    command.barrier = needs_barrier(list, uses, count);
+    bool conflicts_with_all =
+        kernel && !list->explicit_barriers && module_uses_raw_pointers(kernel->entry);
+    command.barrier = (conflicts_with_all && driver->count) || needs_barrier(list, uses, count);
     driver->commands[driver->count++] = command;
-    list->barrier_due = false;
+    list->barrier_due = conflicts_with_all;
     if (command.barrier)
         list->access_count = 0;
     if (kernel)

@@ -3,10 +3,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "ir/interface.h"
 #include "ir/serialize.h"
 #include "ir/validate.h"
+#include "runtime/mangling.h"
 #include "runtime/module_private.h"
 #include "runtime/sized.h"
+
+enum { DEFAULT_STACK_BYTES = 2048 };
 
 static const backend *const BACKENDS[] = {
     &BACKEND_CPU,
@@ -58,6 +62,7 @@ static void add_entry(keel_module *module, const ir_entry *from) {
     }
     vec_each (var, &from->byte_vars)
         parameters[entry->public.parameter_count++] = (*var)->parameter;
+    entry->uses_raw_pointers = ir_uses_raw_pointers(from->func);
     pthread_mutex_init(&entry->lock, NULL);
     entry->index = module->entry_count++;
 }
@@ -73,6 +78,15 @@ const keel_parameter *keel_module_parameter(const keel_module *module, size_t in
 const module_buffer *module_buffers(const keel_entry *entry, uint32_t *count) {
     *count = ((const module_entry *)entry)->buffer_count;
     return ((const module_entry *)entry)->buffers;
+}
+
+bool module_uses_raw_pointers(const keel_entry *entry) {
+    return ((const module_entry *)entry)->uses_raw_pointers;
+}
+
+const ir_var *const *module_globals(const keel_module *module, uint32_t *count) {
+    *count = module->globals.count;
+    return module->globals.items;
 }
 
 typedef struct name_list {
@@ -95,7 +109,9 @@ keel_status keel_module_find_entry(const keel_module *module, const char *name,
                          "%s has no entry point; in WGSL, mark a function with @compute and "
                          "@workgroup_size",
                          module->name);
-    name_list names = {""};
+    name_list names = {""}, plain_matches = {""};
+    const keel_entry *by_plain_name = NULL;
+    uint32_t match_count = 0;
     for (uint32_t i = 0; i < module->entry_count; i++) {
         const keel_entry *entry = &module->entries[i].public;
         if (name ? !strcmp(name, entry->name) : module->entry_count == 1) {
@@ -103,7 +119,17 @@ keel_status keel_module_find_entry(const keel_module *module, const char *name,
             return KEEL_OK;
         }
         list_name(&names, entry->name);
+        if (name && mangled_name_is(entry->name, name)) {
+            list_name(&plain_matches, entry->name);
+            by_plain_name = entry;
+            match_count++;
+        }
     }
+    if (match_count > 1)
+        return error_set(err, KEEL_BAD_INPUT, "%s has several kernels named '%s'; choose one of %s",
+                         module->name, name, plain_matches.text);
+    if ((*out = by_plain_name))
+        return KEEL_OK;
     if (!name)
         return error_set(err, KEEL_BAD_INPUT, "%s has several entry points; choose one of %s",
                          module->name, names.text);
@@ -150,9 +176,13 @@ static void make_module(arena *mem, void *context) {
     if (module->debug & DEBUG_VALIDATE)
         ir_validate(program);
 
-    vec_each (var, &program->vars)
+    module->program = program;
+    vec_each (var, &program->vars) {
         if ((*var)->parameter)
             vec_push(mem, &module->parameters, (*var)->parameter);
+        if (ir_is_global(*var))
+            vec_push(mem, &module->globals, *var);
+    }
     module->entries = NEW_ARRAY(mem, module_entry, program->entries.count);
     vec_each (entry, &program->entries)
         add_entry(module, *entry);
@@ -217,7 +247,10 @@ ir_module *module_optimise(arena *mem, const keel_module *module, const module_e
                            const backend *target) {
     ir_module *program = ir_read_own_bytes(mem, module->stored.ir, module->stored.ir_bytes);
     opt_options options = {.unchecked = module->stored.unchecked, .debug = module->debug};
-    opt_run_pipeline(program, program->entries.items[entry->index], &target->lowering, &options);
+    ir_entry *kept = program->entries.items[entry->index];
+    kept->stack_bytes =
+        module->stored.stack_bytes ? module->stored.stack_bytes : DEFAULT_STACK_BYTES;
+    opt_run_pipeline(program, kept, &target->lowering, &options);
     assert(program->entries.count == 1);
     return program;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "back/kernel.h"
-#include "keel/keel.h"
+#include "ir/ir.h"
 
 void module_retain(keel_module *module);
 
@@ -20,3 +20,8 @@ typedef struct module_buffer {
 
 /* The buffers that the entry point uses, in the order of the parameter block. */
 const module_buffer *module_buffers(const keel_entry *entry, uint32_t *count);
+
+/* If so, a launch may touch any buffer. */
+bool module_uses_raw_pointers(const keel_entry *entry);
+
+const ir_var *const *module_globals(const keel_module *module, uint32_t *count);

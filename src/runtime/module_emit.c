@@ -101,7 +101,7 @@ static void emit_cubin(emitter *e) {
     kernel_code *kernels = NEW_ARRAY(e->mem, kernel_code, e->entry_count);
     for (uint32_t i = 0; i < e->entry_count; i++)
         kernels[i] = *code_of(e, i, target);
-    target->write_cubin(&e->out, kernels, e->entry_count);
+    target->write_cubin(&e->out, e->module->program, kernels, e->entry_count);
 }
 
 static void emit(arena *mem, void *context) {

@@ -13,6 +13,7 @@ typedef struct module_entry {
     uint32_t index;
     module_buffer *buffers;
     uint32_t buffer_count;
+    bool uses_raw_pointers;
 
     pthread_mutex_t lock; /* Guards the rest, and is held while code is compiled. */
     arena mem;
@@ -24,7 +25,9 @@ struct keel_module {
     atomic_size_t references;
     arena mem;
     const char *name;
-    container stored; /* The program before it is optimised, and code that came with it. */
+    container stored;         /* The program before it is optimised, and code that came with it. */
+    const ir_module *program; /* The same, to look at. */
+    VEC(const ir_var *) globals;
     debug_flags debug;
     VEC(const keel_parameter *) parameters;
     module_entry *entries;

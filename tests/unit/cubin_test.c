@@ -18,7 +18,7 @@ static void rewrite(arena *mem, void *theirs) {
     kernels[0].param_count = kernels[1].param_count = COUNT_OF(POINTERS);
     kernels[2].stack_bytes = 48;
     memcpy(kernels[2].group_size, (const uint32_t[]){8, 4, 2}, sizeof kernels[2].group_size);
-    text file = cubin_write(mem, 90, kernels, COUNT_OF(kernels));
+    text file = cubin_write(mem, 90, kernels, COUNT_OF(kernels), NULL, 0);
     vendor_write_file(OURS, file.data, file.size);
 }
 

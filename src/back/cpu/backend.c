@@ -100,12 +100,14 @@ static uint32_t local_bytes(const ir_module *module, const ir_entry *entry) {
     vec_each (func, &module->funcs)
         frame_bytes += align_up((*func)->frame_bytes, 16);
     bytes += frame_bytes;
+    if (module->funcs.count > 1 && frame_bytes)
+        bytes += align_up(module->entries.items[0]->stack_bytes, 16);
     if (bytes > CPU_MAX_LOCAL_BYTES)
         arena_fail(module->mem, KEEL_UNSUPPORTED,
                    "each thread needs %llu bytes of variables, and the limit is %d; "
                    "put large arrays in a buffer",
                    (unsigned long long)bytes, CPU_MAX_LOCAL_BYTES);
-    return (uint32_t)bytes + (module->funcs.count > 1 && frame_bytes ? CPU_RECURSION_BYTES : 0);
+    return (uint32_t)bytes;
 }
 
 static kernel_code compile(ir_module *module, ir_entry *entry, debug_flags debug) {

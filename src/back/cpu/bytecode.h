@@ -16,7 +16,6 @@ enum {
     CPU_SLICE_LANES = CPU_SLICE_CHUNKS * CPU_CHUNK_LANES,
     CPU_MAX_VALUES = 4,
     CPU_MAX_CALL_DEPTH = 1024,
-    CPU_RECURSION_BYTES = 16 << 10, /* Of each thread's stack, beyond one frame of each function. */
     CPU_MAX_LOCAL_BYTES = 512 << 10,
 };
 

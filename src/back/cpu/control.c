@@ -207,11 +207,12 @@ static const cpu_instr *run_call(cpu_slice *slice, const cpu_instr *instr) {
     if (number >= program->code.header->function_count)
         fault(slice, instr, "a call goes through a pointer that is no function's");
     const cpu_function *function = &program->code.functions[number];
-    _Static_assert(CPU_MAX_CALL_DEPTH == 1024 && CPU_RECURSION_BYTES == 16 << 10, "As said below");
+    _Static_assert(CPU_MAX_CALL_DEPTH == 1024, "As said below");
     if (slice->frame->depth == CPU_MAX_CALL_DEPTH ||
         slice->frame->local_end + function->frame_bytes > program->local_bytes)
         fault(slice, instr,
-              "the stack overflowed: calls may nest 1024 deep, and recursion may take 16 KiB");
+              "the stack overflowed: calls may nest 1024 deep, and stack_bytes bounds their "
+              "variables");
     return enter(slice, function, slice->frame, instr + 1);
 }
 

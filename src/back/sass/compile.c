@@ -1,8 +1,8 @@
 /* The SASS back end, from lowered IR to bytes. */
 #include "back/backend.h"
+#include "back/sass/export.h"
 #include "back/sass/listing.h"
 #include "back/sass/occupancy.h"
-#include "isa/cubin.h"
 #include "isa/sass_abi.h"
 
 enum {
@@ -13,7 +13,6 @@ enum {
     /* The stack pointer, and those that the card wants beyond the highest. */
     OVERHEAD_REGISTERS = SASS_ABI_REGISTER_SLACK,
     MAX_FRAME_BYTES = 512 << 10,
-    RECURSION_BYTES = 2048, /* The stack for calls, beyond one frame of each function. */
 };
 
 static sass_shape shape_of(const uint32_t group_size[3], uint32_t shared_bytes) {
@@ -99,8 +98,8 @@ static const uint8_t *encode(const sass_listing *listing) {
 
 static void count_resources(const sass_kernel *kernel, kernel_code *code) {
     bool has_calls = kernel->funcs.count > 1;
-    uint64_t local_bytes =
-        align_up(kernel->entry->private_bytes, 16) + (has_calls ? RECURSION_BYTES : 0);
+    uint64_t local_bytes = align_up(kernel->entry->private_bytes, 16) +
+                           (has_calls ? align_up(kernel->entry->stack_bytes, 16) : 0);
     uint32_t used = has_calls ? CALL_FIRST_ARGUMENT : SASS_ABI_STACK_REGISTER + 1;
     vec_each (func, &kernel->funcs) {
         local_bytes += (*func)->frame_bytes;
@@ -161,28 +160,6 @@ static void disassemble(text *out, const kernel_code *kernel) {
     sass_disassemble(SM, kernel->code, (size_t)kernel->instructions * SASS_INSTR_BYTES, out);
 }
 
-/* To CUDA the whole parameter block is one argument, a struct. */
-static void write_cubin(text *out, const kernel_code *kernels, uint32_t count) {
-    cubin_kernel *described = NEW_ARRAY(out->mem, cubin_kernel, count);
-    for (uint32_t i = 0; i < count; i++) {
-        const kernel_code *k = &kernels[i];
-        cubin_param *block = NEW(out->mem, cubin_param);
-        block->size_bytes = k->parameter_bytes;
-        described[i] = (cubin_kernel){.name = k->name,
-                                      .code = k->code,
-                                      .code_bytes = k->code_bytes,
-                                      .registers = k->registers,
-                                      .barriers = k->barriers,
-                                      .shared_bytes = k->shared_bytes,
-                                      .stack_bytes = k->local_bytes,
-                                      .params = block,
-                                      .param_count = k->parameter_bytes > 0};
-        memcpy(described[i].group_size, k->group_size, sizeof k->group_size);
-    }
-    text file = cubin_write(out->mem, SM, described, count);
-    text_append(out, file.data, file.size);
-}
-
 static void occupancy(const kernel_code *kernel, uint32_t *resident_warps, uint32_t *max_warps) {
     *resident_warps =
         sass_resident_warps(shape_of(kernel->group_size, kernel->shared_bytes), kernel->registers);
@@ -196,6 +173,6 @@ const backend BACKEND_SM_90 = {
                  .unroll_instrs = UNROLL_INSTRS},
     .compile = compile,
     .disassemble = disassemble,
-    .write_cubin = write_cubin,
+    .write_cubin = sass_write_cubin,
     .occupancy = occupancy,
 };

@@ -1,0 +1,113 @@
+/* keel's runtime passes a global's address in the parameter block, as it does a buffer's. CUDA
+ * keeps those addresses in a bank of their own, so code that goes into a cubin is pointed there. */
+#include "back/sass/export.h"
+
+#include "isa/cubin.h"
+#include "isa/sass.h"
+#include "isa/sass_abi.h"
+
+enum { SM = 90 };
+
+typedef struct exporter {
+    arena *mem;
+    VEC(cubin_global) globals;
+    map numbers; /* From a global's name to its index. */
+} exporter;
+
+static uint32_t number_of(const exporter *e, const char *name) {
+    return *(const uint32_t *)map_get(&e->numbers, name, strlen(name));
+}
+
+static void describe_globals(exporter *e, const ir_module *program) {
+    uint32_t count = 0;
+    vec_each (var, &program->vars)
+        if (ir_is_global(*var)) {
+            const char *name = (*var)->parameter->name;
+            *map_slot(e->mem, &e->numbers, name, strlen(name)) =
+                arena_copy(e->mem, &count, sizeof count);
+            count++;
+        }
+
+    vec_each (item, &program->vars) {
+        const ir_var *var = *item;
+        if (!ir_is_global(var))
+            continue;
+        cubin_pointer *pointers = NEW_ARRAY(e->mem, cubin_pointer, var->pointers.count),
+                      *next = pointers;
+        vec_each (pointer, &var->pointers)
+            *next++ = (cubin_pointer){pointer->offset_bytes, pointer->addend,
+                                      number_of(e, pointer->target)};
+        /* The optimiser may have counted on the alignment of a buffer. */
+        vec_push(e->mem, &e->globals,
+                 (cubin_global){var->parameter->name, var->init, var->size_bytes,
+                                MAX(var->align_bytes, 16), pointers, var->pointers.count});
+    }
+}
+
+static sass_operand redirected(const exporter *e, const ir_entry *entry, sass_operand operand) {
+    uint32_t first = SASS_ABI_PARAMS + kernel_buffer_offset(entry->launch_bytes, 0);
+    uint32_t slot = (operand.value - first) / sizeof(kernel_buffer);
+    if (operand.kind != SASS_CONST || operand.value < first || slot >= entry->buffers.count ||
+        !ir_is_global(entry->buffers.items[slot].var))
+        return operand;
+    operand.index = SASS_ABI_GLOBALS_BANK;
+    operand.value =
+        number_of(e, entry->buffers.items[slot].var->parameter->name) * sizeof(uint64_t) +
+        (operand.value - first) % sizeof(kernel_buffer);
+    return operand;
+}
+
+static const void *redirect_code(const exporter *e, const ir_entry *entry,
+                                 const kernel_code *kernel) {
+    uint32_t *words = arena_copy(e->mem, kernel->code, kernel->code_bytes);
+    for (size_t at = 0; e->globals.count && at < kernel->code_bytes / SASS_INSTR_BYTES; at++) {
+        sass_instr instr;
+        if (!sass_decode(SM, &words[at * SASS_INSTR_WORDS], &instr))
+            continue;
+        for (unsigned i = 0; i < SASS_MAX_SRCS; i++)
+            instr.src[i] = redirected(e, entry, instr.src[i]);
+        sass_encode(SM, &instr, &words[at * SASS_INSTR_WORDS]);
+    }
+    return words;
+}
+
+/* PTX's parameters stay apart. With buffers, the whole block is one argument, a struct. */
+static void describe_params(arena *mem, const ir_entry *entry, const kernel_code *kernel,
+                            cubin_kernel *out) {
+    bool has_buffers = false;
+    vec_each (use, &entry->buffers)
+        has_buffers |= !ir_is_global(use->var);
+    cubin_param *params = NEW_ARRAY(mem, cubin_param, entry->byte_vars.count + 1);
+    out->params = params;
+    if (has_buffers)
+        params[out->param_count++] = (cubin_param){0, kernel->parameter_bytes};
+    else
+        vec_each (var, &entry->byte_vars)
+            params[out->param_count++] =
+                (cubin_param){(*var)->parameter->offset_bytes, (uint32_t)(*var)->size_bytes};
+}
+
+void sass_write_cubin(text *out, const ir_module *program, const kernel_code *kernels,
+                      uint32_t count) {
+    exporter e = {.mem = out->mem};
+    describe_globals(&e, program);
+
+    cubin_kernel *described = NEW_ARRAY(e.mem, cubin_kernel, count);
+    ir_entry *const *entry = program->entries.items; /* The kernels come in the same order. */
+    for (uint32_t i = 0; i < count; i++) {
+        const kernel_code *k = &kernels[i];
+        while (strcmp((*entry)->name, k->name) != 0)
+            entry++;
+        described[i] = (cubin_kernel){.name = k->name,
+                                      .code = redirect_code(&e, *entry, k),
+                                      .code_bytes = k->code_bytes,
+                                      .registers = k->registers,
+                                      .barriers = k->barriers,
+                                      .shared_bytes = k->shared_bytes,
+                                      .stack_bytes = k->local_bytes};
+        memcpy(described[i].group_size, k->group_size, sizeof k->group_size);
+        describe_params(e.mem, *entry, k, &described[i]);
+    }
+    text file = cubin_write(e.mem, SM, described, count, e.globals.items, e.globals.count);
+    text_append(out, file.data, file.size);
+}
