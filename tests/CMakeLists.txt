@@ -29,3 +29,5 @@ endif()
 
 # It loads both shared libraries, as a program that uses keel would.
 add_dependencies(runtime_device_test keel_shared keel_sim_shared)
+
+add_subdirectory(fuzz)
