@@ -342,7 +342,8 @@ TEST(barriers_in_flow_that_may_differ) {
         {KERNEL("var a = 0u; let p = &a; *p = lid; if a > 0 { $" BARRIER "}"), "'lid'"},
         {KERNEL("if subgroupAny(true) { $" BARRIER "}"), "'subgroupAny'"},
         {STORAGE "a: u32;" KERNEL("if a > 0 { $" BARRIER "}"), "'a'"},
-        {"var<workgroup> a: array<u32, 64>;" KERNEL("_ = $workgroupUniformLoad(&a[lid]);"), "'lid'"},
+        {"var<workgroup> a: array<u32, 64>;"
+         KERNEL("_ = $workgroupUniformLoad(&a[lid]);"), "'lid'"},
         {SYNC KERNEL("sync(true); $sync(lid > 0);"), "'sync' holds a barrier"},
         {"fn f() -> bool {" BARRIER "return true; }" KERNEL("_ = lid > 0 && $f();"), "'lid'"},
         {SYNC "fn same(a: u32) -> u32 { return a; }" KERNEL("$sync(same(lid) > 0);"), "'lid'"},

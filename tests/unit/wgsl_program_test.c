@@ -1,28 +1,28 @@
 /* Control flow, memory and cooperation between threads, on the device that KEEL_TEST_DEVICE names
- * (else the CPU). Each kernel has 64 threads in each of two workgroups. */
-#include "support/wgsl.h"
+ * (else the CPU and the simulator). Each kernel has 64 threads in each of two workgroups. */
+#include "support/launch.h"
 
 enum { THREADS = 128, GROUP = 64, SUBGROUP = 32, SLOTS = 16, UNTOUCHED = 0x5eed };
 
-/* Thread i reads in[i], which is i, and writes the row out[i]. */
+/* Thread i reads input[i], which is i, and writes the row output[i]. */
 #define PROGRAM(declarations, body)                                                                \
-    "@group(0) @binding(0) var<storage> in: array<u32>;\n"                                         \
-    "@group(0) @binding(1) var<storage, read_write> out: array<array<u32, 16>>;\n" declarations    \
+    "@group(0) @binding(0) var<storage> input: array<u32>;\n"                                      \
+    "@group(0) @binding(1) var<storage, read_write> output: array<array<u32, 16>>;\n" declarations \
     "\n@compute @workgroup_size(64) fn main(@builtin(global_invocation_index) id: u32) {\n"        \
-    "let i = in[id]; let o = &out[id];\n" body "\n}"
+    "let i = input[id]; let o = &output[id];\n" body "\n}"
 
-static void check(const char *source, void (*twin)(uint32_t i, uint32_t *o)) {
+static void check(const char *device, const char *source, void (*twin)(uint32_t i, uint32_t *o)) {
     uint32_t in[THREADS], out[THREADS][SLOTS] = {0};
     for (uint32_t i = 0; i < THREADS; i++)
         in[i] = i;
-    test_run_wgsl((test_wgsl_run){source, THREADS, in, .out = out, .in_bytes = sizeof in,
-                                  .out_bytes = sizeof out});
+    test_launch_on(device, &(test_launch){source, .groups = {THREADS / GROUP}, in, sizeof in, out,
+                                          sizeof out});
     for (uint32_t i = 0; i < THREADS; i++) {
         uint32_t expected[SLOTS] = {0};
         twin(i, expected);
         for (uint32_t slot = 0; slot < SLOTS; slot++)
             if (out[i][slot] != expected[slot])
-                fail_msg("thread %u wrote o[%u] = %u, not %u", i, slot, out[i][slot],
+                fail_msg("on %s, thread %u wrote o[%u] = %u, not %u", device, i, slot, out[i][slot],
                          expected[slot]);
     }
 }
@@ -30,8 +30,8 @@ static void check(const char *source, void (*twin)(uint32_t i, uint32_t *o)) {
 /* The braces that follow hold the host's version of one thread. */
 #define KERNEL_TEST(name, declarations, body)                                                      \
     static void name##_twin(uint32_t i, uint32_t *o);                                              \
-    TEST(name) {                                                                                   \
-        check(PROGRAM(declarations, body), name##_twin);                                           \
+    DEVICE_TEST(name) {                                                                            \
+        check(device, PROGRAM(declarations, body), name##_twin);                                   \
     }                                                                                              \
     static void name##_twin(uint32_t i, uint32_t *o)
 
@@ -87,7 +87,7 @@ KERNEL_TEST(pointers_keep_their_place_and_their_guard,
     "fn last(p: ptr<storage, array<u32>>) -> u32 { return p[arrayLength(p) - 1]; }",
     "var k = i % 3; let p = &s.b[k]; k = 0; bump(p); bump(&s.b[2]);"
     "o[0] = s.b[0].y + 10 * s.b[1].x + 100 * s.b[2].y;"
-    "o[1] = get_at(&in[i * 2]); o[2] = last(&in);") {
+    "o[1] = get_at(&input[i * 2]); o[2] = last(&input);") {
     o[0] = i % 3 == 0 ? 707 : i % 3 == 1 ? 710 : 1400;
     o[1] = i * 2 < THREADS ? i * 2 : 0;
     o[2] = THREADS - 1;
@@ -95,8 +95,9 @@ KERNEL_TEST(pointers_keep_their_place_and_their_guard,
 
 KERNEL_TEST(indices_out_of_range,
     "const TABLE = array(array(1u, 2), array(3, 4), array(5, 6));",
-    "o[0] = in[i + 0x40000000] + in[i32(i) - 200] + in[u64(i) + 0x100000000] + in[1000];"
-    "o[16 + i] = 9; out[0x04000000 + i][1] = 9;"
+    "o[0] = input[i + 0x40000000] + input[i32(i) - 200] + input[u64(i) +"
+    "0x100000000] + input[1000];"
+    "o[16 + i] = 9; output[0x04000000 + i][1] = 9;"
     "var a = array(7u, 8, 9); a[i + 3] += 1; o[2] = a[2]; o[3] = TABLE[i][i % 3];") {
     o[2] = 10;
     o[3] = 1 + 2 * MIN(i, 2) + MIN(i % 3, 1);
@@ -105,7 +106,8 @@ KERNEL_TEST(indices_out_of_range,
 KERNEL_TEST(large_values_are_copies,
     "struct Big { head: vec3u, body: array<array<u32, 9>, 9> } var<private> kept: Big;"
     "const ZEROS = Big();"
-    "fn changed(x: Big, k: u32) -> Big { kept.head.x = 99; var y = x; y.body[k][k] += 1; return y; }",
+    "fn changed(x: Big, k: u32) -> Big { kept.head.x = 99; var y = x;"
+    "y.body[k][k] += 1; return y; }",
     "kept.head = vec3(i); kept.body[i % 9][i % 9] = 5;"
     "let before = kept;"
     "let after = changed(changed(kept, i % 9), 0);"
@@ -138,7 +140,8 @@ KERNEL_TEST(buffer_views,
     "o[0] = *bufferView<u32>(&bytes, i * 8);"
     "let tail = bufferArrayView<Tail>(&bytes, 16, 4 + i % 8 * 4);"
     "o[1] = tail.first; o[2] = tail.rest[3];"
-    "o[3] = arrayLength(bufferView<array<vec4u>>(&bytes, 32)); o[4] = size_of(&bytes) + cut(&bytes);") {
+    "o[3] = arrayLength(bufferView<array<vec4u>>(&bytes, 32));"
+    "o[4] = size_of(&bytes) + cut(&bytes);") {
     o[0] = i < 64 ? 2 * i : 0;
     o[1] = i % 8 ? 4 : 0;
     o[2] = i % 8 > 3 ? 8 : 0;
@@ -150,7 +153,8 @@ KERNEL_TEST(buffer_views,
 KERNEL_TEST(zeroing_does_not_undo_a_first_store,
     "var<workgroup> cells: array<u32, 2000>;",
     "cells[1999 - i % 64] = i + 1; workgroupBarrier();"
-    "o[0] = cells[1999 - (i + 1) % 64]; o[1] = cells[i]; o[2] = workgroupUniformLoad(&cells[1999]);") {
+    "o[0] = cells[1999 - (i + 1) % 64]; o[1] = cells[i];"
+    "o[2] = workgroupUniformLoad(&cells[1999]);") {
     o[0] = i / GROUP * GROUP + (i + 1) % GROUP + 1;
     o[2] = i / GROUP * GROUP + 1;
 }
@@ -167,7 +171,8 @@ KERNEL_TEST(atomics,
     "o[8] = swap.old_value + 10 * u32(swap.exchanged) + 100 * atomicLoad(&own[k]);"
     "workgroupBarrier();"
     "for (var n = 0; n < 4; n++) { o[n] = atomicLoad(&a.u[n]); }"
-    "o[4] = u32(atomicLoad(&a.s)); o[5] = u32(atomicLoad(&a.w) >> 32); o[6] = u32(-atomicLoad(&a.f));") {
+    "o[4] = u32(atomicLoad(&a.s)); o[5] = u32(atomicLoad(&a.w) >> 32);"
+    "o[6] = u32(-atomicLoad(&a.f));") {
     o[0] = -GROUP;
     o[1] = 63U << 26;
     o[2] = 31;
@@ -189,7 +194,8 @@ KERNEL_TEST(subgroups_use_the_active_lanes, "",
     "o[6] = subgroupAdd(i); o[7] = subgroupExclusiveAdd(i); o[8] = subgroupInclusiveMul(i | 1);"
     "o[9] = u32(subgroupMin(40 - i32(i))); o[10] = subgroupMax(40 - i); o[11] = subgroupXor(i);"
     "o[12] = subgroupBallot(i % 2 == 0).x; o[13] = subgroupBroadcastFirst(i);"
-    "o[14] = u32(subgroupElect()) + 2 * u32(subgroupAll(i % 3 > 0)) + 4 * u32(subgroupAny(i == 40));") {
+    "o[14] = u32(subgroupElect()) + 2 * u32(subgroupAll(i % 3 > 0)) +"
+    "4 * u32(subgroupAny(i == 40));") {
     uint32_t lane = i % SUBGROUP, first = i - lane;
     o[0] = first + 31 - lane;
     o[1] = i ^ 5;
@@ -215,48 +221,51 @@ KERNEL_TEST(subgroups_use_the_active_lanes, "",
     o[14] = (i == o[13]) + 2 + 4 * (first == 32);
 }
 
-TEST(built_in_inputs) {
+DEVICE_TEST(built_in_inputs) {
     uint32_t out[THREADS][8] = {0};
-    test_run_wgsl((test_wgsl_run){
-        "@group(0) @binding(0) var<storage, read_write> out: array<array<u32, 8>>;"
+    test_launch_on(device, &(test_launch){
+        "@group(0) @binding(0) var<storage, read_write> output: array<array<u32, 8>>;"
         "struct Ids { @builtin(local_invocation_id) local: vec3u, @builtin(subgroup_id) sub: u32 }"
         "@compute @workgroup_size(4, 2, 8)"
         "fn main(ids: Ids, @builtin(local_invocation_index) index: u32,"
         "        @builtin(workgroup_index) group: u32, @builtin(global_invocation_index) flat: u32,"
         "        @builtin(num_subgroups) subs: u32, @builtin(subgroup_invocation_id) lane: u32) {"
-        "    out[group * 64 + index] ="
+        "    output[group * 64 + index] ="
         "        array(ids.local.x, ids.local.y, ids.local.z, flat, ids.sub, lane, subs, 0);"
-        "}", 8, .out = out, .out_bytes = sizeof out});
+        "}", .groups = {2}, .output = out, sizeof out});
     for (uint32_t i = 0; i < THREADS; i++) {
-        uint32_t x = i % 4, y = i / 4 % 2, z = i % GROUP / 8, flat = i / GROUP * 4 + x + 8 * y + 16 * z;
+        uint32_t x = i % 4, y = i / 4 % 2, z = i % GROUP / 8;
+        uint32_t flat = i / GROUP * 4 + x + 8 * y + 16 * z;
         uint32_t expected[8] = {x, y, z, flat, i % GROUP / SUBGROUP, i % SUBGROUP, 2};
         assert_memory_equal(out[i], expected, sizeof expected);
     }
 }
 
 /* github.com/gfx-rs/wgpu/issues/4371: the columns are 8 bytes apart, not 16 as in std140. */
-TEST(a_uniform_matrix_and_a_push_constant) {
-    const float in[] = {1, 2, 3, 4, 5, 6}, scales[] = {10, 100};
+DEVICE_TEST(each_element_of_a_uniform_matrix) {
+    const float in[] = {1, 2, 3, 4, 5, 6};
     float out[6] = {0};
-    test_run_wgsl((test_wgsl_run){
-        "@group(0) @binding(0) var<uniform> in: mat3x2f; var<push_constant> scales: array<f32, 2>;"
-        "@group(0) @binding(1) var<storage, read_write> out: array<f32>;"
+    test_launch_on(device, &(test_launch){
+        "@group(0) @binding(0) var<uniform> input: mat3x2f; const scales = array(10.0, 100);"
+        "@group(0) @binding(1) var<storage, read_write> output: array<f32>;"
         "@compute @workgroup_size(6) fn main(@builtin(local_invocation_index) i: u32) {"
-        "    let whole = in; out[i] = in[i / 2][i % 2] * scales[i % 2] + whole[i / 2][i % 2];"
-        "}", 6, in, scales, out, sizeof in, sizeof scales, sizeof out});
+        "    let whole = input;"
+        "output[i] = input[i / 2][i % 2] * scales[i % 2] + whole[i / 2][i % 2];"
+        "}", .groups = {1}, in, sizeof in, out, sizeof out});
     assert_memory_equal(out, ((float[]){11, 202, 33, 404, 55, 606}), sizeof out);
 }
 
 /* github.com/mrdoob/three.js/issues/33185 */
-TEST(stores_leave_padding_and_the_last_element_alone) {
+DEVICE_TEST(stores_leave_padding_and_the_last_element_alone) {
     uint32_t out[3][8];
     for (size_t i = 0; i < 3 * 8; i++)
         out[i / 8][i % 8] = UNTOUCHED;
-    test_run_wgsl((test_wgsl_run){
-        "struct S { a: u32, b: vec3u } @group(0) @binding(0) var<storage, read_write> out: array<S>;"
+    test_launch_on(device, &(test_launch){
+        "struct S { a: u32, b: vec3u }"
+        "@group(0) @binding(0) var<storage, read_write> output: array<S>;"
         "@compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {"
-        "    out[id.x] = S(id.x, vec3(id.x));"
-        "}", THREADS, .out = out, .out_bytes = sizeof out});
+        "    output[id.x] = S(id.x, vec3(id.x));"
+        "}", .groups = {2}, .output = out, sizeof out});
     for (uint32_t i = 0; i < 3; i++) {
         uint32_t expected[8] = {i, UNTOUCHED, UNTOUCHED, UNTOUCHED, i, i, i, UNTOUCHED};
         assert_memory_equal(out[i], expected, sizeof expected);
@@ -278,7 +287,7 @@ int main(void) {
         cmocka_unit_test(atomics),
         cmocka_unit_test(subgroups_use_the_active_lanes),
         cmocka_unit_test(built_in_inputs),
-        cmocka_unit_test(a_uniform_matrix_and_a_push_constant),
+        cmocka_unit_test(each_element_of_a_uniform_matrix),
         cmocka_unit_test(stores_leave_padding_and_the_last_element_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

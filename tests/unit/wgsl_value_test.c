@@ -1,10 +1,11 @@
 /* Operators and built-in functions against the host's arithmetic: on the device that
- * KEEL_TEST_DEVICE names (else the CPU), and again as constants. */
+ * KEEL_TEST_DEVICE names (else the CPU and the simulator), and again as constants. */
 #include <inttypes.h>
 #include <math.h>
 
 #include "base/half.h"
 #include "base/text.h"
+#include "support/launch.h"
 #include "support/wgsl.h"
 
 enum { MAX_ROWS = 64, TRIALS = 256, CONSTANT_TRIALS = 24 };
@@ -244,27 +245,27 @@ static double slack(const family *f, uint64_t expected) {
 static const char *kernel_for(arena *mem, const family *f, const table *t) {
     const char *carrier = f->tolerance ? "f64" : "u64";
     text source = text_new(mem);
-    text_printf(&source,
-                "enable f16; alias Carrier = %s; alias T = %s;\n"
-                "@group(0) @binding(0) var<storage> in: array<array<Carrier, 3>>;\n"
-                "@group(0) @binding(1) var<storage, read_write> out: array<array<Carrier, %d>>;\n"
-                "@compute @workgroup_size(64) fn main(@builtin(global_invocation_index) i: u32) {\n"
-                "let x = T(in[i][0]); let y = T(in[i][1]); let z = T(in[i][2]);\n",
-                carrier, f->type, MAX_ROWS);
+    text_printf(
+        &source,
+        "enable f16; alias Carrier = %s; alias T = %s;\n"
+        "@group(0) @binding(0) var<storage> input: array<array<Carrier, 3>>;\n"
+        "@group(0) @binding(1) var<storage, read_write> output: array<array<Carrier, %d>>;\n"
+        "@compute @workgroup_size(64) fn main(@builtin(global_invocation_index) i: u32) {\n"
+        "let x = T(input[i][0]); let y = T(input[i][1]); let z = T(input[i][2]);\n",
+        carrier, f->type, MAX_ROWS);
     for (uint32_t i = 0; i < t->count; i++)
-        text_printf(&source, "out[i][%u] = Carrier(%s);\n", i, t->texts[i]);
+        text_printf(&source, "output[i][%u] = Carrier(%s);\n", i, t->texts[i]);
     text_printf(&source, "}");
     return source.data;
 }
 
-static void on_the_device(void **state) {
-    const family *f = *state;
+static void check_on(const char *device, const family *f) {
     arena mem = {0};
     uint64_t in[TRIALS][3], (*out)[MAX_ROWS] = arena_alloc(&mem, TRIALS, sizeof *out);
     draw_trials(f, in);
     table t = expected_for(f, in[0]);
-    test_run_wgsl((test_wgsl_run){kernel_for(&mem, f, &t), TRIALS, in, .out = out,
-                                  .in_bytes = sizeof in, .out_bytes = TRIALS * sizeof *out});
+    test_launch_on(device, &(test_launch){kernel_for(&mem, f, &t), .groups = {TRIALS / 64}, in,
+                                          sizeof in, out, TRIALS * sizeof *out});
 
     for (size_t trial = 0; trial < TRIALS; trial++) {
         t = expected_for(f, in[trial]);
@@ -272,12 +273,18 @@ static void on_the_device(void **state) {
             uint64_t got = out[trial][i];
             double error = fabs(f64_from_bits(got) - f64_from_bits(t.bits[i]));
             if (got != t.bits[i] && !(f->tolerance && error <= slack(f, t.bits[i])))
-                fail_msg("%s is %#" PRIx64 ", not %#" PRIx64 ", for %#" PRIx64 ", %#" PRIx64
+                fail_msg("on %s, %s is %#" PRIx64 ", not %#" PRIx64 ", for %#" PRIx64 ", %#" PRIx64
                          ", %#" PRIx64,
-                         t.texts[i], got, t.bits[i], in[trial][0], in[trial][1], in[trial][2]);
+                         device, t.texts[i], got, t.bits[i], in[trial][0], in[trial][1],
+                         in[trial][2]);
         }
     }
     arena_free(&mem);
+}
+
+static void on_each_device(void **state) {
+    for (const char *const *device = test_devices(); *device; device++)
+        check_on(*device, *state);
 }
 
 static const char *assertion_for(arena *mem, const family *f, const uint64_t in[3], const table *t,
@@ -342,7 +349,7 @@ int main(void) {
     for (size_t i = 0; i < COUNT; i++) {
         constants[i] = (struct CMUnitTest){FAMILIES[i].name, as_constants,
                                            .initial_state = &FAMILIES[i].family};
-        runs[i] = (struct CMUnitTest){FAMILIES[i].name, on_the_device,
+        runs[i] = (struct CMUnitTest){FAMILIES[i].name, on_each_device,
                                       .initial_state = &FAMILIES[i].family};
     }
     int failures = cmocka_run_group_tests(constants, NULL, NULL);
