@@ -164,16 +164,11 @@ static ir_value *compare(ir_builder *b, ir_op op, ir_value *x, ir_value *y) {
     return ir_op3(b, IR_SELECT, choice->src[0], if_true, if_false);
 }
 
-static bool implies(const ir_value *guard, const ir_value *condition) {
-    const ir_instr *both = ir_as_op(guard, IR_AND);
-    return guard == condition || (both && (both->src[0] == condition || both->src[1] == condition));
-}
-
 /* A load gives zero where its guard is false, so it can do the work of `condition ? x : 0`. */
 static ir_value *guard_load(ir_builder *b, ir_value *condition, ir_value *x) {
     const ir_instr *load = x->instr;
     ir_pointer from = ir_pointer_of(load);
-    if (implies(from.guard, condition))
+    if (opt_implies(from.guard, condition))
         return x;
     if (!load->access.invariant || !opt_is_plain_access(load) || load->result_count > 1 ||
         load->block != b->block || !ir_has_one_use(x))

@@ -37,6 +37,11 @@ ir_value *opt_reinterpret(ir_builder *b, ir_value *value, ir_type type) {
     return type == IR_BOOL ? ir_op_const(b, IR_INE, value, 0) : value;
 }
 
+bool opt_implies(const ir_value *guard, const ir_value *condition) {
+    const ir_instr *both = ir_as_op(guard, IR_AND);
+    return guard == condition || (both && (both->src[0] == condition || both->src[1] == condition));
+}
+
 uint32_t opt_cost(const ir_instr *instr) {
     switch (instr->op) {
     case IR_PHI:

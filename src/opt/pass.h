@@ -26,8 +26,8 @@ opt_pass opt_lower_atomics, opt_lower_bounds, opt_lower_flush, opt_lower_narrow,
     opt_lower_subgroups, opt_split_accesses;
 opt_pass opt_contract, opt_convert_ifs, opt_divide_by_constants, opt_forward_loads, opt_hoist,
     opt_mark_invariant, opt_number_values, opt_promote, opt_ranges, opt_remove_dead, opt_rotate,
-    opt_simplify, opt_simplify_cfg, opt_sink_exits, opt_structurize, opt_thread_jumps, opt_unroll,
-    opt_unroll_partly, opt_vectorize;
+    opt_simplify, opt_simplify_cfg, opt_sink, opt_sink_exits, opt_structurize, opt_thread_jumps,
+    opt_unroll, opt_unroll_partly, opt_vectorize;
 
 /* ---- pass.c ---- */
 

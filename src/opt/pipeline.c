@@ -150,4 +150,5 @@ void opt_run_pipeline(ir_module *module, ir_entry *entry, const opt_target *targ
     }
     lower_accesses(context);
     RUN(opt_remove_dead);
+    OPTIMISE(opt_sink);
 }

@@ -54,6 +54,19 @@ static bool fold_access(ir_builder *b, ir_instr *access) {
     return true;
 }
 
+/* Where its guard holds, an access needs no select on the same condition. */
+static bool skip_selects(ir_instr *access) {
+    bool progress = false;
+    for (uint32_t i = 0; i < access->src_count; i++) {
+        const ir_instr *choice = ir_as_op(access->src[i], IR_SELECT);
+        if (choice && i != IR_GUARD && opt_implies(access->src[IR_GUARD], choice->src[0])) {
+            ir_set_src(access, i, choice->src[1]);
+            progress = true;
+        }
+    }
+    return progress;
+}
+
 static bool branch_without_not(ir_instr *branch) {
     const ir_instr *negation = ir_as_op(branch->src[0], IR_NOT);
     if (!negation)
@@ -82,7 +95,7 @@ static bool simplify(ir_builder *b, ir_instr *instr, const opt_context *context)
     case IR_BRANCH: return branch_without_not(instr);
     default:
         if (!ir_has(instr, OP_PURE))
-            return ir_is_access(instr) && fold_access(b, instr);
+            return ir_is_access(instr) && (fold_access(b, instr) || skip_selects(instr));
         return opt_replace(instr, fold(b, instr)) ||
                (ir_has(instr, OP_COMMUTES) && put_constant_right(instr)) ||
                opt_replace(instr, opt_apply_algebra(b, instr));

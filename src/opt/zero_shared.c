@@ -1,5 +1,6 @@
 /* The threads of a workgroup zero its shared memory together, 16 bytes each at a time, and then
- * meet at one barrier. */
+ * meet at one barrier. That comes as late as the first block allows, so that loads from buffers are
+ * under way by then. */
 #include "opt/access.h"
 #include "opt/pass.h"
 
@@ -48,6 +49,13 @@ static void zero_in_loop(ir_builder *b, const ir_entry *entry, ir_value *start, 
     *b = ir_before(rest->first);
 }
 
+static bool may_need_zeros(const ir_instr *instr) {
+    ir_space space = instr->access.space;
+    if (ir_is_access(instr))
+        return space == IR_SPACE_SHARED || space == IR_SPACE_GENERIC;
+    return ir_has(instr, OP_ORDERS | OP_ENDS_BLOCK);
+}
+
 void opt_zero_shared(const ir_entry *entry, uint32_t address, uint32_t size_bytes) {
     ir_builder b = ir_before(entry->func->first->first);
     const uint32_t *size = entry->group_size;
@@ -62,5 +70,8 @@ void opt_zero_shared(const ir_entry *entry, uint32_t address, uint32_t size_byte
                         left < round_bytes ? ir_op_const(&b, IR_ULT, start, left) : NULL);
         }
     }
-    ir_emit(&b, IR_BARRIER, IR_VOID, NULL, 0, 0);
+    while (!may_need_zeros(b.before))
+        b.before = b.before->next;
+    if (b.before->op != IR_BARRIER)
+        ir_emit(&b, IR_BARRIER, IR_VOID, NULL, 0, 0);
 }

@@ -25,9 +25,9 @@ static const struct named_pass {
     EACH(opt_lower_narrow),  EACH(opt_mark_invariant), EACH(opt_number_values),
     EACH(opt_promote),       EACH(opt_ranges),         EACH(opt_remove_dead),
     EACH(opt_rotate),        EACH(opt_simplify),       EACH(opt_simplify_cfg),
-    EACH(opt_sink_exits),    EACH(opt_split_accesses), EACH(opt_structurize),
-    EACH(opt_thread_jumps),  EACH(opt_unroll),         EACH(opt_unroll_partly),
-    EACH(opt_vectorize),
+    EACH(opt_sink),          EACH(opt_sink_exits),     EACH(opt_split_accesses),
+    EACH(opt_structurize),   EACH(opt_thread_jumps),   EACH(opt_unroll),
+    EACH(opt_unroll_partly), EACH(opt_vectorize),
 };
 
 static bool nothing_is_native(const ir_instr *instr) {
