@@ -33,25 +33,23 @@ static ir_block **reverse_postorder(ir_func *func, arena *scratch) {
     return order;
 }
 
-/* While dominators are sought, dom_enter is a block's place in reverse postorder. */
-static ir_block *common_dominator(ir_block *a, ir_block *b) {
-    while (a != b) {
-        if (a->dom_enter > b->dom_enter)
-            a = a->idom;
-        else
-            b = b->idom;
+/* While dominators are sought, dom_enter is a block's place in reverse postorder. dom_leave is set
+ * to `search` in blocks known to lie below `idom`, so that a ladder of jumps is climbed only once.
+ */
+static ir_block *common_dominator(ir_block *idom, ir_block *pred, uint32_t search) {
+    while (pred != idom && pred->dom_leave != search) {
+        ir_block **later = pred->dom_enter > idom->dom_enter ? &pred : &idom;
+        (*later)->dom_leave = search;
+        *later = (*later)->idom;
     }
-    return a;
+    return idom;
 }
 
-static bool update_idom(ir_block *block) {
+static bool update_idom(ir_block *block, uint32_t search) {
     ir_block *idom = NULL;
-    /* Latest first, so that a ladder of jumps to one block is climbed once. */
-    for (uint32_t i = block->preds.count; i-- > 0;) {
-        ir_block *pred = block->preds.items[i];
-        if (pred->idom || pred == block->func->first)
-            idom = idom ? common_dominator(idom, pred) : pred;
-    }
+    vec_each (pred, &block->preds)
+        if ((*pred)->idom || *pred == block->func->first)
+            idom = idom ? common_dominator(idom, *pred, search) : *pred;
     bool changed = idom != block->idom;
     block->idom = idom;
     return changed;
@@ -77,11 +75,13 @@ static void find_dominators(ir_func *func) {
     for (uint32_t i = 0; i < func->block_count; i++) {
         order[i]->idom = NULL;
         order[i]->dom_enter = i;
+        order[i]->dom_leave = 0;
     }
+    uint32_t searches = 0;
     for (bool again = true; again;) {
         again = false;
         for (uint32_t i = 1; i < func->block_count; i++)
-            again |= update_idom(order[i]) && !func->structured;
+            again |= update_idom(order[i], ++searches) && !func->structured;
     }
     number_dominator_tree(order, func->block_count, scratch);
 }

@@ -99,21 +99,14 @@ void ir_number_values(ir_func *func) {
 
 /* ---- Edges ---- */
 
-uint32_t ir_pred_index(const ir_block *block, const ir_block *pred) {
-    /* From both ends, as passes walk either way over a merge with many predecessors. */
-    for (uint32_t low = 0, high = block->preds.count - 1;; low++, high--) {
-        assert(low < block->preds.count);
-        if (block->preds.items[low] == pred)
-            return low;
-        if (block->preds.items[high] == pred)
-            return high;
-    }
+static void put_pred(ir_block *block, uint32_t index, ir_block *pred) {
+    block->preds.items[index] = pred;
+    pred->pred_indices[pred->succs[1] == block] = index;
 }
 
-static void remove_pred(ir_block *block, const ir_block *pred) {
-    uint32_t index = ir_pred_index(block, pred), last = block->preds.count - 1;
-    block->preds.items[index] = block->preds.items[last];
-    block->preds.count = last;
+static void remove_pred(ir_block *block, uint32_t index) {
+    put_pred(block, index, vec_last(&block->preds));
+    block->preds.count--;
     ir_each_phi (phi, block) {
         if (index >= phi->src_count) /* A phi that is still being built. */
             continue;
@@ -124,28 +117,36 @@ static void remove_pred(ir_block *block, const ir_block *pred) {
 
 void ir_set_succ(ir_block *block, uint32_t index, ir_block *to) {
     if (block->succs[index])
-        remove_pred(block->succs[index], block);
+        remove_pred(block->succs[index], block->pred_indices[index]);
     block->succs[index] = to;
-    if (to)
+    if (to) {
+        block->pred_indices[index] = to->preds.count;
         vec_push(block->func->module->mem, &to->preds, block);
+    }
     block->func->analyses = 0;
 }
 
+void ir_swap_succs(ir_block *block) {
+    ir_block old = *block;
+    for (uint32_t i = 0; i < COUNT_OF(block->succs); i++) {
+        block->succs[i] = old.succs[!i];
+        block->pred_indices[i] = old.pred_indices[!i];
+    }
+}
+
 void ir_jump_instead(ir_block *block, uint32_t taken) {
-    ir_instr *branch = block->last;
-    ir_block *target = block->succs[taken];
-    ir_set_succ(block, !taken, NULL);
-    block->succs[0] = target;
-    block->succs[1] = NULL;
-    ir_set_src(branch, 0, NULL);
-    branch->src_count = 0;
-    branch->op = IR_JUMP;
+    if (taken)
+        ir_swap_succs(block);
+    ir_set_succ(block, 1, NULL);
+    ir_set_src(block->last, 0, NULL);
+    block->last->src_count = 0;
+    block->last->op = IR_JUMP;
 }
 
 void ir_move_pred_last(ir_block *block, ir_block *pred) {
     uint32_t index = ir_pred_index(block, pred), last = block->preds.count - 1;
-    block->preds.items[index] = block->preds.items[last];
-    block->preds.items[last] = pred;
+    put_pred(block, index, block->preds.items[last]);
+    put_pred(block, last, pred);
     ir_each_phi (phi, block) {
         ir_value *source = phi->src[index];
         ir_set_src(phi, index, phi->src[last]);
@@ -185,7 +186,7 @@ static void move_tail(ir_block *from, ir_instr *first, ir_block *to) {
         ir_block *succ = to->succs[i] = from->succs[i];
         from->succs[i] = NULL;
         if (succ)
-            succ->preds.items[ir_pred_index(succ, from)] = to;
+            put_pred(succ, from->pred_indices[i], to);
     }
     from->func->analyses = 0;
 }

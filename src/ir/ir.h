@@ -261,7 +261,8 @@ struct ir_block {
     ir_instr *first, *last; /* Phis come first; the last ends the block. */
     ir_block *succs[2];     /* NULL where there is none. */
     VEC(ir_block *) preds;
-    const char *name; /* For the text form; may be NULL. */
+    uint32_t pred_indices[2]; /* Its place among the predecessors of each successor. */
+    const char *name;         /* For the text form; may be NULL. */
 
     /* Filled by ir_require; see analysis.h. */
     uint32_t index;
@@ -361,6 +362,7 @@ void ir_move_contents(ir_block *from, ir_block *to);
 /* Points an edge elsewhere, or nowhere. The phis of the old target lose their source; the caller
  * adds one to each phi of the new. Other predecessors of the old target may change their index. */
 void ir_set_succ(ir_block *block, uint32_t index, ir_block *to);
+void ir_swap_succs(ir_block *block);
 /* Turns the block's branch into a jump to this one of its successors. */
 void ir_jump_instead(ir_block *block, uint32_t taken);
 /* Makes a new latch the last predecessor of its header. */
@@ -441,7 +443,10 @@ static inline uint32_t ir_target_count(ir_op op) {
 }
 
 ir_instr *ir_after_phis(const ir_block *block);
-uint32_t ir_pred_index(const ir_block *block, const ir_block *pred);
+
+static inline uint32_t ir_pred_index(const ir_block *block, const ir_block *pred) {
+    return pred->pred_indices[pred->succs[1] == block];
+}
 
 #define ir_each_block(block, func)                                                                 \
     for (ir_block *block = (func)->first; block; (block) = (block)->next)

@@ -330,18 +330,15 @@ static void parse_statement(parser *p) {
 
 /* ---- Functions ---- */
 
-/* Blocks have no indices yet, so a predecessor's index field holds its place in the phi. */
 static uint32_t place_in_phi(parser *p, const reference *source) {
     const ir_block *block = source->instr->block;
     ir_token name = source->operand.label;
     if (source->instr->src_count != block->preds.count)
         ir_lex_fail(&p->lex, name.offset, "a phi has one source for each predecessor");
-    for (uint32_t i = 0; !source->index && i < block->preds.count; i++)
-        block->preds.items[i]->index = i;
     const ir_block *pred = find_label(p, name)->block;
-    if (pred->index >= block->preds.count || block->preds.items[pred->index] != pred)
+    if (pred->succs[0] != block && pred->succs[1] != block)
         ir_lex_fail(&p->lex, name.offset, "%s is no predecessor of this block", name.text);
-    return pred->index;
+    return ir_pred_index(block, pred);
 }
 
 static void resolve(parser *p, reference source) {

@@ -183,6 +183,9 @@ static void check_edges(validator *v, const ir_block *block) {
     ir_each_succ (succ, block) {
         require(v, succ != block->func->first, "the first block has no predecessor");
         require(v, succ->prev && succ->prev->next == succ, "the target is not in the function");
+        uint32_t index = ir_pred_index(succ, block);
+        require(v, index < succ->preds.count && succ->preds.items[index] == block,
+                "the target does not list this edge");
     }
     vec_each (pred, &block->preds)
         require(v, (*pred)->succs[0] == block || (*pred)->succs[1] == block,

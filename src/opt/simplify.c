@@ -71,9 +71,7 @@ static bool branch_without_not(ir_instr *branch) {
     const ir_instr *negation = ir_as_op(branch->src[0], IR_NOT);
     if (!negation)
         return false;
-    ir_block **succs = branch->block->succs, *if_true = succs[0];
-    succs[0] = succs[1];
-    succs[1] = if_true;
+    ir_swap_succs(branch->block);
     ir_set_src(branch, 0, negation->src[0]);
     return true;
 }
