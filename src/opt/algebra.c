@@ -127,6 +127,15 @@ static ir_value *lattice(ir_builder *b, ir_op op, ir_value *x, ir_value *y, uint
     return gather_constants(b, op, x, y);
 }
 
+/* Adding to bits above the mask changes none within it. */
+static ir_value *mask(ir_builder *b, ir_value *x, ir_value *y) {
+    ir_value *inner;
+    uint64_t c;
+    if (y->kind == IR_VALUE_CONST && match(x, IR_IADD, &inner, &c) && y->bits < (c & -c))
+        return ir_op2(b, IR_AND, inner, y);
+    return lattice(b, IR_AND, x, y, all_ones(x->type));
+}
+
 static ir_value *exclusive_or(ir_builder *b, ir_value *x, ir_value *y) {
     if (x == y)
         return ir_const(b, x->type, 0);
@@ -276,7 +285,7 @@ ir_value *opt_apply_algebra(ir_builder *b, const ir_instr *instr) {
     case IR_UREM:
     case IR_SDIV:
     case IR_SREM: return by_constant ? divide(b, op, x, y->bits) : NULL;
-    case IR_AND:
+    case IR_AND: return mask(b, x, y);
     case IR_UMIN: return lattice(b, op, x, y, ones);
     case IR_OR:
     case IR_UMAX: return lattice(b, op, x, y, 0);

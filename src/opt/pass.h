@@ -25,9 +25,9 @@ opt_pass opt_inline, opt_lower_inits, opt_lower_math, opt_lower_memory;
 opt_pass opt_lower_atomics, opt_lower_bounds, opt_lower_flush, opt_lower_narrow,
     opt_lower_subgroups, opt_split_accesses;
 opt_pass opt_contract, opt_convert_ifs, opt_divide_by_constants, opt_forward_loads, opt_hoist,
-    opt_mark_invariant, opt_number_values, opt_promote, opt_ranges, opt_remove_dead, opt_rotate,
-    opt_simplify, opt_simplify_cfg, opt_sink, opt_sink_exits, opt_structurize, opt_thread_jumps,
-    opt_unroll, opt_unroll_partly, opt_vectorize;
+    opt_mark_invariant, opt_merge_stores, opt_number_values, opt_promote, opt_ranges,
+    opt_remove_dead, opt_rotate, opt_simplify, opt_simplify_cfg, opt_sink, opt_sink_exits,
+    opt_structurize, opt_thread_jumps, opt_unroll, opt_unroll_partly, opt_vectorize;
 
 /* ---- pass.c ---- */
 
@@ -42,6 +42,9 @@ bool opt_replace(ir_instr *instr, ir_value *with);
 
 /* The value that a load of `type` would give after `value` was stored. They are of one size. */
 ir_value *opt_reinterpret(ir_builder *b, ir_value *value, ir_type type);
+
+/* Whether `guard` is plainly false wherever `condition` is. */
+bool opt_implies(const ir_value *guard, const ir_value *condition);
 
 /* Roughly how many machine instructions it becomes. */
 uint32_t opt_cost(const ir_instr *instr);

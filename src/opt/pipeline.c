@@ -104,7 +104,8 @@ static void optimise_loops(opt_context *context) {
 }
 
 static void lower_operations(opt_context *context) {
-    bool changed = OPTIMISE(opt_divide_by_constants);
+    bool changed = OPTIMISE(opt_merge_stores);
+    changed |= OPTIMISE(opt_divide_by_constants);
     changed |= RUN(opt_lower_atomics);
     changed |= RUN(opt_lower_subgroups);
     changed |= RUN(opt_lower_flush);

@@ -200,6 +200,18 @@ static ir_value *widen_sum(const ranger *r, ir_builder *b, ir_value *index, ir_v
                        (uint64_t)sum.constant * stride->bits);
 }
 
+/* Likewise (i + 8) / 4 is i / 4 + 2, and (i + 8) % 4 is i % 4. */
+static ir_value *divide_sum(const ranger *r, ir_builder *b, ir_op op, ir_value *x, ir_value *y) {
+    opt_sum sum = opt_split_sum(x);
+    if (y->kind != IR_VALUE_CONST || !sum.root || !sum.constant)
+        return NULL;
+    int64_t divisor = op == IR_USHR ? (int64_t)1 << y->bits % 32 : (int64_t)y->bits;
+    if (!divisor || sum.constant % divisor || !adds_exactly(r, sum))
+        return NULL;
+    opt_sum result = {ir_op2(b, op, sum.root, y), op == IR_UREM ? 0 : sum.constant / divisor};
+    return opt_build_sum(b, IR_I32, result);
+}
+
 static ir_value *simpler_value(const ranger *r, ir_instr *instr) {
     ir_builder b = ir_before(instr);
     ir_op op = instr->op;
@@ -216,7 +228,9 @@ static ir_value *simpler_value(const ranger *r, ir_instr *instr) {
         return is_at_most(r, y, x, is_signed) ? (is_min ? y : x) : NULL;
     case IR_AND:
         return opt_is_point(uy) && is_pow2((uint64_t)uy.low + 1) && ux.high <= uy.low ? x : NULL;
-    case IR_UREM: return ux.high < uy.low ? x : NULL;
+    case IR_UREM: return ux.high < uy.low ? x : divide_sum(r, &b, op, x, y);
+    case IR_UDIV:
+    case IR_USHR: return divide_sum(r, &b, op, x, y);
     case IR_SDIV:
     case IR_SREM:
         return MAX(ux.high, uy.high) <= INT32_MAX

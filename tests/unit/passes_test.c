@@ -19,15 +19,15 @@ static const struct named_pass {
     opt_pass *run;
     bool on_module;
 } PASSES[] = {
-    EACH(opt_contract),      EACH(opt_convert_ifs),    EACH(opt_divide_by_constants),
-    EACH(opt_forward_loads), EACH(opt_hoist),          ONCE(opt_inline),
-    EACH(opt_lower_bounds),  ONCE(opt_lower_inits),    ONCE(opt_lower_memory),
-    EACH(opt_lower_narrow),  EACH(opt_mark_invariant), EACH(opt_number_values),
-    EACH(opt_promote),       EACH(opt_ranges),         EACH(opt_remove_dead),
-    EACH(opt_rotate),        EACH(opt_simplify),       EACH(opt_simplify_cfg),
-    EACH(opt_sink),          EACH(opt_sink_exits),     EACH(opt_split_accesses),
-    EACH(opt_structurize),   EACH(opt_thread_jumps),   EACH(opt_unroll),
-    EACH(opt_unroll_partly), EACH(opt_vectorize),
+    EACH(opt_contract),       EACH(opt_convert_ifs),    EACH(opt_divide_by_constants),
+    EACH(opt_forward_loads),  EACH(opt_hoist),          ONCE(opt_inline),
+    EACH(opt_lower_bounds),   ONCE(opt_lower_inits),    ONCE(opt_lower_memory),
+    EACH(opt_lower_narrow),   EACH(opt_mark_invariant), EACH(opt_merge_stores),
+    EACH(opt_number_values),  EACH(opt_promote),        EACH(opt_ranges),
+    EACH(opt_remove_dead),    EACH(opt_rotate),         EACH(opt_simplify),
+    EACH(opt_simplify_cfg),   EACH(opt_sink),           EACH(opt_sink_exits),
+    EACH(opt_split_accesses), EACH(opt_structurize),    EACH(opt_thread_jumps),
+    EACH(opt_unroll),         EACH(opt_unroll_partly),  EACH(opt_vectorize),
 };
 
 static bool nothing_is_native(const ir_instr *instr) {
