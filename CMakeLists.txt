@@ -60,6 +60,7 @@ set_source_files_properties(src/back/cpu/lanewise.c src/back/cpu/memory.c
                             PROPERTIES COMPILE_OPTIONS "-fpeel-loops;-fno-math-errno;-fno-trapping-math")
 set_source_files_properties(src/back/cpu/scalar.c PROPERTIES COMPILE_OPTIONS -frounding-math)
 
+include(cmake/spirv.cmake)
 include(cmake/math.cmake)
 include(cmake/programs.cmake)
 include(cmake/install.cmake)

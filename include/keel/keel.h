@@ -100,7 +100,8 @@ typedef struct keel_source {
     size_t size;
 } keel_source;
 
-/* Sets a WGSL override by its name or its decimal ID. `value` is spelled as in C: "64", "0.5". */
+/* Sets a WGSL override or a SPIR-V specialisation constant, by its name or its decimal ID. `value`
+ * is spelled as in C: "64", "0.5". */
 typedef struct keel_constant {
     const char *name;
     const char *value;
@@ -117,7 +118,7 @@ typedef struct keel_compile_options {
     uint64_t stack_bytes;
 } keel_compile_options;
 
-/* Reads WGSL, IR text or a kernel container. Keeps no pointer into its arguments. */
+/* Reads WGSL, SPIR-V, IR text or a kernel container. Keeps no pointer into its arguments. */
 KEEL_API keel_status keel_module_compile(const keel_source *source,
                                          const keel_compile_options *options, keel_module **out,
                                          keel_error *err);
@@ -162,7 +163,7 @@ typedef enum keel_scalar {
 typedef enum keel_type_kind {
     KEEL_TYPE_SCALAR = 0, /* Atomics too. */
     KEEL_TYPE_VECTOR,
-    KEEL_TYPE_MATRIX, /* Its elements are its columns. */
+    KEEL_TYPE_MATRIX, /* Its elements are its columns; its rows if its name says row_major. */
     KEEL_TYPE_ARRAY,
     KEEL_TYPE_STRUCT,
 } keel_type_kind;

@@ -1,8 +1,7 @@
-/* Turns reductions and scans into five shuffles, for any mask. In each round a lane takes from the
- * last active lane of the neighbouring run of 1, 2, 4, 8 or 16 lanes, which by then holds that
- * run's total. A scan takes only from a run below. */
+/* Turns the reductions and scans that a target lacks into five shuffles, for any mask. */
 #include <math.h>
 
+#include "ir/lanes.h"
 #include "opt/pass.h"
 
 enum { SUBGROUP_SIZE = 32 };
@@ -22,15 +21,6 @@ static ir_value *identity(ir_builder *b, ir_op op, ir_type type) {
     }
 }
 
-/* The value of the highest of `lanes`. Where there is none, `*found` is false. */
-static ir_value *take_from_last(ir_builder *b, ir_value *mask, ir_value *value, ir_value *lanes,
-                                ir_value **found) {
-    *found = ir_op_const(b, IR_INE, lanes, 0);
-    ir_value *last = ir_op1(b, IR_FIND_MSB, lanes);
-    return ir_op3(b, IR_SHUFFLE, mask, value,
-                  ir_op3(b, IR_SELECT, *found, last, ir_system(b, IR_LANE)));
-}
-
 static bool lower(ir_builder *b, ir_instr *instr, const opt_context *context) {
     bool is_scan = instr->op == IR_INCLUSIVE_SCAN || instr->op == IR_EXCLUSIVE_SCAN;
     if ((!is_scan && instr->op != IR_REDUCE) || context->target->is_native(instr))
@@ -43,15 +33,9 @@ static bool lower(ir_builder *b, ir_instr *instr, const opt_context *context) {
         ir_value *from_here_up = ir_op2(b, IR_SHL, ir_const_u32(b, UINT32_MAX), lane);
         givers = ir_op2(b, IR_AND, mask, ir_op1(b, IR_NOT, from_here_up));
     }
-    for (uint32_t run = 1; run < SUBGROUP_SIZE; run *= 2) {
-        ir_value *start = ir_op_const(b, IR_AND, ir_op_const(b, IR_XOR, lane, run), ~(run - 1));
-        ir_value *neighbours = ir_op2(b, IR_SHL, ir_const_u32(b, (uint32_t)low_mask(run)), start);
-        ir_value *taken =
-            take_from_last(b, mask, value, ir_op2(b, IR_AND, neighbours, givers), &found);
-        value = ir_op3(b, IR_SELECT, found, ir_op2(b, op, taken, value), value);
-    }
+    value = ir_combine_lanes(b, op, mask, givers, value, SUBGROUP_SIZE);
     if (instr->op == IR_EXCLUSIVE_SCAN) {
-        value = take_from_last(b, mask, value, givers, &found);
+        value = ir_take_from_last(b, mask, value, givers, &found);
         value = ir_op3(b, IR_SELECT, found, value, identity(b, op, instr->type));
     }
     return opt_replace(instr, value);

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/source.h"
+#include "front/spirv/spirv.h"
 #include "front/wgsl/wgsl.h"
 #include "ir/serialize.h"
 #include "ir/text.h"
@@ -73,6 +74,18 @@ static ir_module *read_wgsl(keel_module *module, const keel_source *source,
                                         .constant_count = options->constant_count});
 }
 
+static ir_module *read_spirv(keel_module *module, const keel_source *source,
+                             const keel_compile_options *options) {
+#ifdef KEEL_SPIRV
+    return spirv_compile(&module->mem, source, options->constants, options->constant_count);
+#else
+    (void)options;
+    arena_fail(&module->mem, KEEL_UNSUPPORTED,
+               "%s: this build reads no SPIR-V; install spirv-headers and build keel again",
+               source->name);
+#endif
+}
+
 static ir_module *read_ir_text(keel_module *module, const keel_source *source,
                                const keel_compile_options *options) {
     (void)options;
@@ -101,7 +114,7 @@ typedef struct language {
 /* The last is whatever the others are not. */
 static const language LANGUAGES[] = {
     {"a kernel container", ".keel", is_container, read_container, false, false},
-    {"SPIR-V", ".spv", is_spirv, NULL, false, true},
+    {"SPIR-V", ".spv", is_spirv, read_spirv, false, true},
     {"PTX", ".ptx", is_ptx, NULL, false, false},
     {"IR text", ".kir", is_ir_text, read_ir_text, false, false},
     {"WGSL", ".wgsl", NULL, read_wgsl, true, true},
