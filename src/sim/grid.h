@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-/* Code and constant banks are fetched. The rest lets the command processor find a missing barrier. */
+/* Code and constant banks are fetched. The rest let the command processor find missing barriers. */
 typedef enum sim_access { SIM_FETCH, SIM_READ, SIM_WRITE, SIM_ATOMIC } sim_access;
 
 typedef struct sim_memory {

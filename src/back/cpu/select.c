@@ -268,7 +268,8 @@ static cpu_edge edge_kind(const selector *s, const ir_block *from, const ir_bloc
         return s->polls_before[s->func->block_count] ? CPU_EDGE_YIELDS_LANES : CPU_EDGE_BACK;
     if (s->polls_before[from->index + 1] == s->polls_before[to->index])
         return CPU_EDGE_BACK;
-    return s->compiler->has_subgroups && !s->func->loose ? CPU_EDGE_YIELDS_SUBGROUPS : CPU_EDGE_YIELDS_LANES;
+    return s->compiler->has_subgroups && !s->func->loose ? CPU_EDGE_YIELDS_SUBGROUPS
+                                                         : CPU_EDGE_YIELDS_LANES;
 }
 
 static void emit_edge(selector *s, const ir_block *from, const ir_block *to) {
