@@ -31,3 +31,4 @@ endif()
 add_dependencies(runtime_device_test keel_shared keel_sim_shared)
 
 add_subdirectory(fuzz)
+add_subdirectory(corpus)
