@@ -13,13 +13,20 @@ typedef struct mir_web {
     mir_ranges ranges;
 } mir_web;
 
+/* A web that is read at the same time as a bundle of one, and so is better in another bank. */
+typedef struct mir_rival {
+    const mir_web *web;
+    float weight;
+} mir_rival;
+
 /* Webs in neighbouring registers. */
 struct mir_bundle {
     uint8_t file;
     uint8_t size; /* A power of two. */
-    bool fixed, listed;
+    bool fixed, listed, placed;
     uint32_t reg;
     mir_web *webs[MIR_MAX_TUPLE]; /* NULL where a tuple of three leaves a gap. */
+    VEC(mir_rival) rivals;
 };
 
 typedef struct mir_allocation {
@@ -41,6 +48,11 @@ mir_allocation mir_coalesce(mir_func *func);
 /* Moves webs to their spill files until at most `limits[file]` are live at once. Returns whether it
  * changed the function. */
 bool mir_spill(mir_allocation *a, const uint32_t *limits);
+
+/* Lists each bundle's rivals. */
+void mir_find_rivals(mir_allocation *a, unsigned file);
+/* The bank where it meets the fewest of them, or UINT32_MAX if any will do. */
+uint32_t mir_best_bank(const mir_bundle *bundle, uint32_t bank_count);
 
 /* Gives the file's bundles their registers. Returns false if some did not fit. */
 bool mir_assign(mir_allocation *a, unsigned file);

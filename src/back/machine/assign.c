@@ -91,9 +91,9 @@ static void occupy(assigner *s, const mir_bundle *bundle) {
     }
 }
 
-static bool place_below(assigner *s, mir_bundle *bundle, uint32_t end, bool avoid_waits) {
-    uint32_t step = MIN(bundle->size, s->file->max_align);
-    for (uint32_t base = 0; base + step <= end; base += step)
+static bool place_within(assigner *s, mir_bundle *bundle, uint32_t first, uint32_t step,
+                         uint32_t end, bool avoid_waits) {
+    for (uint32_t base = first; base < end; base += step)
         if (fits(s, bundle, base, avoid_waits)) {
             bundle->reg = base;
             return true;
@@ -101,17 +101,27 @@ static bool place_below(assigner *s, mir_bundle *bundle, uint32_t end, bool avoi
     return false;
 }
 
-/* Places them all, and gives how many registers that took, or UINT32_MAX. Below `roomy_count` it
- * spends registers to avoid waits. */
+/* Below `roomy_count` it spends registers on speed. */
+static bool place(assigner *s, mir_bundle *bundle, uint32_t roomy_count) {
+    if (bundle->fixed)
+        return fits(s, bundle, bundle->reg, false);
+    uint32_t step = MIN(bundle->size, s->file->max_align), bank_count = s->file->bank_count;
+    uint32_t bank = mir_best_bank(bundle, bank_count),
+             roomy_end = MAX(roomy_count + 1, step) - step;
+    if (bank != UINT32_MAX && place_within(s, bundle, bank, bank_count, roomy_end, false))
+        return true;
+    return place_within(s, bundle, 0, step, roomy_end, true) ||
+           place_within(s, bundle, 0, step, s->file->count, false);
+}
+
+/* Gives how many registers that took, or UINT32_MAX. */
 static uint32_t place_all(assigner *s, const item *items, uint32_t count, uint32_t roomy_count) {
     s->registers.count = 0;
+    for (uint32_t i = 0; i < count; i++)
+        items[i].bundle->placed = false;
     for (uint32_t i = 0; i < count; i++) {
         mir_bundle *bundle = items[i].bundle;
-        bool placed = bundle->fixed
-                          ? fits(s, bundle, bundle->reg, false)
-                          : place_below(s, bundle, roomy_count, true) ||
-                                place_below(s, bundle, s->file->count + MIR_MAX_TUPLE, false);
-        if (!placed)
+        if (!(bundle->placed = place(s, bundle, roomy_count)))
             return UINT32_MAX;
         occupy(s, bundle);
     }
@@ -149,25 +159,23 @@ static item describe(mir_bundle *bundle, uint32_t order) {
 }
 
 static bool place_best(assigner *s, item *items, uint32_t count) {
-    static const struct {
-        int (*order)(const void *, const void *);
-        bool avoids_waits;
-    } TRIES[] = {
-        {longest_first, true}, {widest_first, true}, {longest_first, false}, {widest_first, false}};
-    uint32_t wanted = s->file->wanted_count, best = 0, best_used = UINT32_MAX;
-    for (uint32_t i = 0; i <= COUNT_OF(TRIES); i++) {
-        bool is_final = i == COUNT_OF(TRIES);
-        uint32_t pick = is_final ? best : i;
-        qsort(items, count, sizeof(item), TRIES[pick].order);
-        uint32_t used = place_all(s, items, count, TRIES[pick].avoids_waits ? wanted : 0);
-        if (is_final || used <= wanted || (!wanted && used != UINT32_MAX))
-            return used != UINT32_MAX;
-        if (used < best_used) {
-            best = i;
-            best_used = used;
-        }
+    static int (*const ORDERS[])(const void *, const void *) = {longest_first, widest_first};
+    uint32_t wanted = s->file->wanted_count, best = 0, least = UINT32_MAX;
+    for (uint32_t i = 0; i < COUNT_OF(ORDERS); i++) {
+        qsort(items, count, sizeof(item), ORDERS[i]);
+        if (place_all(s, items, count, wanted) <= (wanted ? wanted : s->file->count))
+            return true;
+        uint32_t used = place_all(s, items, count, 0);
+        best = used < least ? i : best;
+        least = MIN(used, least);
     }
-    return false;
+    if (least == UINT32_MAX)
+        return false;
+
+    /* Speed may still come free, in the gaps that the tightest packing leaves. */
+    uint32_t allowed = MAX(least, wanted);
+    qsort(items, count, sizeof(item), ORDERS[best]);
+    return place_all(s, items, count, least) <= allowed || place_all(s, items, count, 0) <= allowed;
 }
 
 bool mir_assign(mir_allocation *a, unsigned file) {
@@ -182,6 +190,8 @@ bool mir_assign(mir_allocation *a, unsigned file) {
             vec_push(a->scratch, &items, it);
     }
 
+    if (a->func->files[file].bank_count)
+        mir_find_rivals(a, file);
     assigner s = {.a = a, .file = &a->func->files[file], .late_reads = new_timeline(a)};
     vec_each (block, &a->func->blocks)
         mir_each_instr (instr, *block)

@@ -16,6 +16,7 @@ typedef struct mir_file {
     uint32_t count;        /* How many the code may use. */
     uint32_t wanted_count; /* Worth staying within, but not worth a spill. */
     uint32_t max_align;    /* A tuple is aligned to its size, up to this. */
+    uint32_t bank_count;   /* Register n is in bank n % this; 0 where that does not matter. */
     uint64_t reserved;     /* A mask of registers that are never given out. */
     bool per_wave;         /* One copy for all lanes: it lives along the linear edges. */
     bool is_stack;
@@ -55,6 +56,7 @@ typedef enum mir_flags {
     MIR_CLOBBERS = 1 << 3,   /* A call: only the stack survives it. */
     MIR_CONSTANT = 1 << 4,   /* One result and no source: cheaper to repeat than to spill. */
     MIR_READS_LATE = 1 << 5, /* Overwriting its sources soon after means a wait. */
+    MIR_READS_FAST = 1 << 6, /* It is slower if two of its sources share a bank. */
 } mir_flags;
 
 typedef struct mir_cost {
@@ -141,6 +143,9 @@ static inline float mir_block_weight(const mir_block *block) {
 /* ---- Passes, in the order that a back end runs them ---- */
 
 void mir_remove_dead(mir_func *func);
+
+/* Moves instructions down toward their readers where that frees registers. */
+void mir_sink(mir_func *func);
 
 /* The most values of a file that are live at once in the present order, constants aside. */
 uint32_t mir_peak_pressure(mir_func *func, unsigned file);

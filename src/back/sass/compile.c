@@ -43,6 +43,7 @@ static void describe_files(mir_func *mir, sass_shape shape) {
         (mir_file){.name = "registers",
                    .count = sass_register_limit(shape) - SASS_ABI_REGISTER_SLACK + 1,
                    .max_align = 4,
+                   .bank_count = 2,
                    .reserved = 1 << SASS_ABI_STACK_REGISTER,
                    .spills_to = FILE_STACK};
     mir->files[FILE_STACK] = (mir_file){
@@ -64,6 +65,7 @@ static void compile_func(sass_kernel *kernel, sass_func *func, debug_flags debug
     describe_files(&func->mir, shape);
     sass_select(kernel, func);
     mir_remove_dead(&func->mir);
+    mir_sink(&func->mir);
     choose_register_budget(&func->mir, shape);
     mir_schedule(&func->mir);
     mir_allocate(&func->mir, debug);

@@ -11,6 +11,12 @@ enum {
     READ_CYCLES = 20,   /* About how long a queue takes to read an instruction's sources. */
 };
 
+/* Memory instructions read their sources in order, so one need not wait to overwrite another's. */
+static bool is_memory(const sass_listing *listing, uint32_t at) {
+    sass_unit unit = sass_unit_of(listing->sm, &listing->lines.items[at].instr);
+    return unit == SASS_UNIT_GLOBAL || unit == SASS_UNIT_SHARED;
+}
+
 /* ---- Choosing counters. Time is counted in lines. ---- */
 
 typedef struct forecast {
@@ -31,7 +37,8 @@ static uint32_t first_conflict(const chooser *c, uint32_t from, const sass_set *
         const sass_footprint *later = &c->footprints[at];
         if (written
                 ? sass_sets_meet(written, &later->reads) || sass_sets_meet(written, &later->writes)
-                : sass_sets_meet(read, &later->writes))
+                : sass_sets_meet(read, &later->writes) &&
+                      !(is_memory(c->listing, from) && is_memory(c->listing, at)))
             return at;
     }
     return from + SEARCH_LINES;
@@ -96,6 +103,7 @@ static void choose_boards(chooser *c) {
 typedef struct in_flight {
     struct {
         sass_set writes, reads;
+        sass_set unordered_reads; /* Those of `reads` that are not a memory instruction's. */
     } boards[SASS_SCOREBOARDS];
 } in_flight;
 
@@ -104,22 +112,24 @@ static bool merge(in_flight *to, const in_flight *from) {
     for (unsigned n = 0; n < SASS_SCOREBOARDS; n++) {
         grew |= sass_set_add(&to->boards[n].writes, &from->boards[n].writes);
         grew |= sass_set_add(&to->boards[n].reads, &from->boards[n].reads);
+        grew |= sass_set_add(&to->boards[n].unordered_reads, &from->boards[n].unordered_reads);
     }
     return grew;
 }
 
-static void step(in_flight *state, sass_instr *instr, const sass_footprint *own) {
+static void step(in_flight *state, sass_instr *instr, const sass_footprint *own, bool in_order) {
     /* Nothing is in flight across a call; and the cache is emptied after the load that acquires. */
     bool drains = instr->op == SASS_CALL || instr->op == SASS_RET || instr->op == SASS_CCTL;
     sass_control *control = &instr->control;
     for (unsigned n = 0; n < SASS_SCOREBOARDS; n++) {
         sass_set *writes = &state->boards[n].writes, *reads = &state->boards[n].reads;
+        sass_set *unordered = &state->boards[n].unordered_reads;
         if (sass_sets_meet(writes, &own->reads) || sass_sets_meet(writes, &own->writes) ||
-            sass_sets_meet(reads, &own->writes) ||
+            sass_sets_meet(in_order ? unordered : reads, &own->writes) ||
             (drains && (sass_sets_meet(writes, writes) || sass_sets_meet(reads, reads))))
             control->wait |= 1U << n;
         if (control->wait >> n & 1)
-            *writes = *reads = (sass_set){{0}};
+            *writes = *reads = *unordered = (sass_set){{0}};
     }
 
     uint8_t for_sources = control->read_barrier ? control->read_barrier : control->write_barrier;
@@ -127,6 +137,8 @@ static void step(in_flight *state, sass_instr *instr, const sass_footprint *own)
         sass_set_add(&state->boards[control->write_barrier - 1].writes, &own->writes);
     if (for_sources)
         sass_set_add(&state->boards[for_sources - 1].reads, &own->late_reads);
+    if (for_sources && !in_order)
+        sass_set_add(&state->boards[for_sources - 1].unordered_reads, &own->late_reads);
 }
 
 static void place_waits(sass_listing *listing, const sass_footprint *footprints) {
@@ -139,7 +151,7 @@ static void place_waits(sass_listing *listing, const sass_footprint *footprints)
             sass_line *line = &listing->lines.items[at];
             if (arriving[at])
                 merge(&state, arriving[at]);
-            step(&state, &line->instr, &footprints[at]);
+            step(&state, &line->instr, &footprints[at], is_memory(listing, at));
             if (line->instr.op == SASS_BRA) {
                 in_flight **there = &arriving[*line->target];
                 if (!*there)

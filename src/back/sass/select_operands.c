@@ -167,6 +167,8 @@ static void set_cost(const selector *s, mir_instr *mir, const sass_instr *instr)
                            .unit_cycles = (uint8_t)sass_issue_cycles(sm, instr)};
     if (mir->cost.unit == SASS_UNIT_GLOBAL || mir->cost.unit == SASS_UNIT_SHARED)
         mir->flags |= MIR_READS_LATE;
+    if (mir->cost.unit == SASS_UNIT_FMA && mir->cost.unit_cycles == 1)
+        mir->flags |= MIR_READS_FAST;
 }
 
 mir_instr *select_emit(selector *s, const request *r) {
