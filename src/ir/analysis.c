@@ -2,6 +2,8 @@
  * Fast Dominance Algorithm"; a structured function needs one sweep of it. */
 #include "ir/analysis.h"
 
+#include <assert.h>
+
 static void number_blocks(ir_func *func) {
     func->block_count = 0;
     ir_each_block (block, func)
@@ -41,6 +43,7 @@ static ir_block *common_dominator(ir_block *idom, ir_block *pred, uint32_t searc
         ir_block **later = pred->dom_enter > idom->dom_enter ? &pred : &idom;
         (*later)->dom_leave = search;
         *later = (*later)->idom;
+        assert(idom && pred); /* The first block is never the later one. */
     }
     return idom;
 }
@@ -58,8 +61,10 @@ static bool update_idom(ir_block *block, uint32_t search) {
 /* Gives each block an interval that holds those of the blocks it dominates. */
 static void number_dominator_tree(ir_block **order, uint32_t count, arena *scratch) {
     uint32_t *size = NEW_ARRAY(scratch, uint32_t, count);
-    for (uint32_t i = count; i-- > 1;)
+    for (uint32_t i = count; i-- > 1;) {
+        assert(order[i]->idom); /* Every block is reachable. */
         size[order[i]->idom->index] += ++size[order[i]->index];
+    }
     /* dom_leave grows as children take their places. */
     order[0]->dom_enter = order[0]->dom_leave = 0;
     for (uint32_t i = 1; i < count; i++) {
