@@ -98,10 +98,11 @@ ir_var *ir_global_new(ir_module *module, const char *name, keel_scalar scalar, u
     static const struct {
         const char *name;
         uint8_t bytes;
-    } SCALARS[] = {[KEEL_I8] = {"i8", 1},   [KEEL_U8] = {"u8", 1},   [KEEL_I16] = {"i16", 2},
-                   [KEEL_U16] = {"u16", 2}, [KEEL_I32] = {"i32", 4}, [KEEL_U32] = {"u32", 4},
-                   [KEEL_I64] = {"i64", 8}, [KEEL_U64] = {"u64", 8}, [KEEL_F16] = {"f16", 2},
-                   [KEEL_F32] = {"f32", 4}, [KEEL_F64] = {"f64", 8}};
+    } SCALARS[] = {
+        [KEEL_SCALAR_NONE] = {"u8", 1}, [KEEL_I8] = {"i8", 1},   [KEEL_U8] = {"u8", 1},
+        [KEEL_I16] = {"i16", 2},        [KEEL_U16] = {"u16", 2}, [KEEL_I32] = {"i32", 4},
+        [KEEL_U32] = {"u32", 4},        [KEEL_I64] = {"i64", 8}, [KEEL_U64] = {"u64", 8},
+        [KEEL_F16] = {"f16", 2},        [KEEL_F32] = {"f32", 4}, [KEEL_F64] = {"f64", 8}};
     scalar = scalar ? scalar : KEEL_U8;
     uint64_t stride = SCALARS[scalar].bytes, count = MAX(size_bytes / stride, 1);
     keel_type *types = NEW_ARRAY(module->mem, keel_type, 2);
