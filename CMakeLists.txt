@@ -56,8 +56,13 @@ target_link_libraries(keel_sim_static PUBLIC keel_static)
 target_link_options(keel_sim_static INTERFACE LINKER:-u,keel_sim_create)
 
 # The CPU device's inner loops are plain C that the compiler must turn into vector code.
+# -O3 unrolls them, which with a sanitizer's check on each access would take minutes.
+set(vector_options -fno-math-errno -fno-trapping-math)
+if(NOT KEEL_SANITIZE)
+  list(APPEND vector_options -O3)
+endif()
 set_source_files_properties(src/back/cpu/lanewise.c src/back/cpu/memory.c
-                            PROPERTIES COMPILE_OPTIONS "-fpeel-loops;-fno-math-errno;-fno-trapping-math")
+                            PROPERTIES COMPILE_OPTIONS "${vector_options}")
 set_source_files_properties(src/back/cpu/scalar.c PROPERTIES COMPILE_OPTIONS -frounding-math)
 
 include(cmake/spirv.cmake)

@@ -6,7 +6,13 @@
 #include "back/cpu/bytecode.h"
 #include "back/cpu/execute.h"
 
+/* Inlining gives each vector unit and each size its own code. With a sanitizer's checks in every
+ * copy, it would take minutes to compile. */
+#ifdef __SANITIZE_ADDRESS__
+#define ALWAYS_INLINE static __attribute__((unused, noinline))
+#else
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#endif
 
 /* ---- Masks ---- */
 
