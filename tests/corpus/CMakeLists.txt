@@ -1,3 +1,13 @@
 add_executable(keel-corpus main.c compare.c)
 target_link_libraries(keel-corpus PRIVATE keel_tool keel_sim_static)
 set_target_properties(keel-corpus PROPERTIES RUNTIME_OUTPUT_DIRECTORY ..)
+
+find_package(CUDAToolkit QUIET)
+if(CUDAToolkit_FOUND)
+  add_library(keel_cudart MODULE cudart.c)
+  target_include_directories(keel_cudart SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(keel_cudart PRIVATE keel_tool keel_sim_static)
+  set_target_properties(keel_cudart PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+else()
+  message(STATUS "Leaving out the rehearsal of CUDA programs: install the CUDA toolkit")
+endif()
