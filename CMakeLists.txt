@@ -3,6 +3,7 @@ project(keel VERSION 0.1.0 LANGUAGES C)
 
 option(KEEL_WERROR "Treat warnings as errors" OFF)
 option(KEEL_SANITIZE "Build with ASan and UBSan" OFF)
+option(KEEL_LIBFUZZER "Build keel-fuzz-parsers; needs clang" OFF)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
@@ -24,6 +25,9 @@ endif()
 if(KEEL_SANITIZE)
   add_compile_options(-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(KEEL_LIBFUZZER)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 find_package(Threads REQUIRED)

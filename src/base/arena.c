@@ -9,7 +9,7 @@
 enum { FIRST_CHUNK_BYTES = 32 << 10, MAX_CHUNK_BYTES = 4 << 20 };
 
 /* ASan sees an overrun only if it lands in a poisoned gap. */
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 enum { GAP_BYTES = 16 };
 #else
 enum { GAP_BYTES = 0 };

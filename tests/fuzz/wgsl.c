@@ -350,6 +350,11 @@ static void write_main(writer *w) {
                          " @builtin(workgroup_id) id: vec3u) {\n"
                          "    let group = id.x;\n    let thread = group * SIZE + local;\n"
                          "    let start = thread;");
+    /* wgpu-py does not clear workgroup memory, as WGSL asks. */
+    if (allows(w, NEEDS_TILE) && !allows(w, NEEDS_KEEL))
+        text_printf(&w->out, "\n    for (var k = 0u; k < 4; k++) { tile[local * 4 + k] = 0; }"
+                             "\n    atomicStore(&sums[local & 3], 0); atomicStore(&own[local], 0);"
+                             "\n    workgroupBarrier();");
     bool has_barriers = choose_chance(w->c, 70) && allows(w, NEEDS_TILE);
     w->in_main = true;
     w->scope = (scope){.runs = 1, .is_uniform = has_barriers, .can_return = !has_barriers};
