@@ -68,6 +68,11 @@ endif()
 set_source_files_properties(src/back/cpu/lanewise.c src/back/cpu/memory.c
                             PROPERTIES COMPILE_OPTIONS "${vector_options}")
 set_source_files_properties(src/back/cpu/scalar.c PROPERTIES COMPILE_OPTIONS -frounding-math)
+if(KEEL_LIBFUZZER)
+  # No parser runs them, and instrumenting them takes clang minutes.
+  set_source_files_properties(src/back/cpu/lanewise.c src/back/cpu/memory.c
+                              PROPERTIES COMPILE_OPTIONS "-O0;-fno-sanitize=all")
+endif()
 
 include(cmake/spirv.cmake)
 include(cmake/math.cmake)

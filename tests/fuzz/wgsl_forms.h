@@ -10,7 +10,7 @@
 #include "base/util.h"
 
 typedef enum wgsl_needs {
-    NEEDS_KEEL = 1, /* An extension, or a result that WGSL leaves open and keel defines. */
+    NEEDS_KEEL = 1, /* An extension, or a result that WGSL leaves open or a peer gets wrong. */
     NEEDS_WIDE = 2, /* Types of 64 and 16 bits. */
     NEEDS_SUBGROUPS = 4,
     NEEDS_TILE = 8, /* Workgroup memory. */
