@@ -2,9 +2,10 @@
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+FUZZ_SECONDS ?= 600
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test test-gpu bench lint install clean
+.PHONY: all demo test test-gpu fuzz bench lint install clean
 
 build = cmake -B $(1) $(CMAKE_FLAGS) $(2) --log-level=NOTICE && cmake --build $(1) --parallel $(JOBS)
 
@@ -32,6 +33,13 @@ test-gpu:
 	@scripts/setup test-gpu
 	$(call build,build)
 	@PATH="$$(scripts/setup path)" tests/run.py --plain build --device $${KEEL_TEST_DEVICE:-nv:0}
+
+fuzz:
+	@scripts/setup fuzz
+	$(call build,build) --target keel keel-fuzz
+	$(call build,build/fuzz,-DCMAKE_C_COMPILER=clang -DKEEL_SANITIZE=ON -DKEEL_LIBFUZZER=ON) \
+	    --target keel-fuzz-parsers
+	tests/fuzz/parsers.py --seconds $(FUZZ_SECONDS)
 
 bench:
 	@scripts/setup build

@@ -65,7 +65,7 @@ const wgsl_form WGSL_EXPRESSIONS[] = {
     {"u", "$v[$u & 3]", 0},
     {"u", "dot($v, $v)", 0},
     {"u", "dot4U8Packed($u, #u)", 0},
-    {"u", "pack4xU8Clamp($v)", 0},
+    {"u", "pack4xU8Clamp($v)", NEEDS_KEEL},
     {"u", "u32($U)", WIDE},
     {"u", "u32($U >> 32)", WIDE},
     {"u", "u32($f)", NEEDS_KEEL},
