@@ -37,6 +37,16 @@ static inline int64_t sign_extend(uint64_t x, unsigned bits) {
     return (int64_t)(((x & low_mask(bits)) ^ sign) - sign);
 }
 
+/* As PTX's prmt: nibble i of the selector picks byte i of the result, or with 8 added its sign. */
+static inline uint32_t permute_bytes(uint64_t bytes, uint64_t selector) {
+    uint32_t result = 0;
+    for (unsigned i = 0; i < 4; i++, selector >>= 4) {
+        uint8_t byte = (uint8_t)(bytes >> selector % 8 * 8);
+        result |= (uint32_t)(selector & 8 ? (byte >> 7) * UINT8_MAX : byte) << i * 8;
+    }
+    return result;
+}
+
 static inline uint32_t f32_to_bits(float x) {
     uint32_t bits;
     memcpy(&bits, &x, sizeof bits);

@@ -302,6 +302,10 @@ typedef struct ir_entry {
     const char *name;
     ir_func *func;          /* Has no parameters, no results and no callers. */
     uint32_t group_size[3]; /* Zeros where the launch chooses. */
+    /* What the source promises or asks for, or zeros: the most threads of a workgroup, the most
+     * registers of a thread, and the fewest workgroups that a multiprocessor should hold. */
+    uint32_t max_threads, max_registers, min_groups;
+    const char *refusal; /* Why it cannot be compiled, though others of its module can; or NULL. */
 
     /* Set by ir_find_interfaces from the program as written, so they are the same on every target.
      */

@@ -181,6 +181,11 @@ static void parse_entry(parser *p) {
     if (ir_lex_accept_word(&p->lex, "size"))
         for (uint32_t i = 0; i < COUNT_OF(entry->group_size); i++)
             entry->group_size[i] = (uint32_t)ir_lex_number(&p->lex, UINT32_MAX);
+    entry->max_threads = option_u32(p, "threads");
+    entry->max_registers = option_u32(p, "registers");
+    entry->min_groups = option_u32(p, "groups");
+    if (ir_lex_accept_word(&p->lex, "refused"))
+        entry->refusal = parse_string(p);
     entry->shared_bytes = option_u32(p, "shared");
     entry->private_bytes = option_u32(p, "private");
     while (ir_lex_accept(&p->lex, ','))

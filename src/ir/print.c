@@ -255,6 +255,16 @@ static void print_entry(printer *p, const ir_entry *entry) {
     print_string(p, entry->name);
     text_printf(p->out, " @%s size %u %u %u", value_name(p, &entry->func->value),
                 entry->group_size[0], entry->group_size[1], entry->group_size[2]);
+    if (entry->max_threads)
+        text_printf(p->out, " threads %u", entry->max_threads);
+    if (entry->max_registers)
+        text_printf(p->out, " registers %u", entry->max_registers);
+    if (entry->min_groups)
+        text_printf(p->out, " groups %u", entry->min_groups);
+    if (entry->refusal) {
+        text_printf(p->out, " refused");
+        print_string(p, entry->refusal);
+    }
     if (entry->shared_bytes)
         text_printf(p->out, " shared %u", entry->shared_bytes);
     if (entry->private_bytes)

@@ -174,6 +174,10 @@ static void get_entry(reader *r) {
     ir_entry *entry = ir_entry_new(r->module, name, r->module->funcs.items[func_number]);
     for (uint32_t i = 0; i < COUNT_OF(entry->group_size); i++)
         entry->group_size[i] = get_u32(r);
+    entry->max_threads = get_u32(r);
+    entry->max_registers = get_u32(r);
+    entry->min_groups = get_u32(r);
+    entry->refusal = get_bool(r) ? get_string(r) : NULL;
     entry->shared_bytes = get_u32(r);
     entry->private_bytes = get_u32(r);
     for (uint32_t left = get_count(r); left > 0; left--) {

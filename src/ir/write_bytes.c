@@ -132,6 +132,12 @@ static void put_entry(writer *w, const ir_entry *entry) {
     put(w, w->func_numbers[entry->func->id]);
     for (uint32_t i = 0; i < COUNT_OF(entry->group_size); i++)
         put(w, entry->group_size[i]);
+    put(w, entry->max_threads);
+    put(w, entry->max_registers);
+    put(w, entry->min_groups);
+    put(w, entry->refusal != NULL);
+    if (entry->refusal)
+        put_string(w, entry->refusal);
     put(w, entry->shared_bytes);
     put(w, entry->private_bytes);
     put(w, entry->buffers.count + entry->byte_vars.count);

@@ -133,6 +133,8 @@ void opt_run_pipeline(ir_module *module, ir_entry *entry, const opt_target *targ
                       const opt_options *options) {
     opt_context *context =
         &(opt_context){module, entry, target, options, arena_scratch(module->mem)};
+    if (entry->refusal)
+        arena_fail(module->mem, KEEL_UNSUPPORTED, "%s", entry->refusal);
     finish_pass(context, "the front end", true);
     OPTIMISE(opt_structurize);
     RUN_ON_MODULE(opt_inline);

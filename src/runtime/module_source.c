@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/source.h"
+#include "front/ptx/ptx.h"
 #include "front/spirv/spirv.h"
 #include "front/wgsl/wgsl.h"
 #include "ir/serialize.h"
@@ -86,6 +87,12 @@ static ir_module *read_spirv(keel_module *module, const keel_source *source,
 #endif
 }
 
+static ir_module *read_ptx(keel_module *module, const keel_source *source,
+                           const keel_compile_options *options) {
+    (void)options;
+    return ptx_compile(&module->mem, source);
+}
+
 static ir_module *read_ir_text(keel_module *module, const keel_source *source,
                                const keel_compile_options *options) {
     (void)options;
@@ -105,7 +112,6 @@ static ir_module *read_container(keel_module *module, const keel_source *source,
 typedef struct language {
     const char *name, *ending;
     bool (*recognise)(const keel_source *source);
-    /* NULL where there is no front end yet. */
     ir_module *(*read)(keel_module *module, const keel_source *source,
                        const keel_compile_options *options);
     bool takes_helpers, takes_constants;
@@ -115,7 +121,7 @@ typedef struct language {
 static const language LANGUAGES[] = {
     {"a kernel container", ".keel", is_container, read_container, false, false},
     {"SPIR-V", ".spv", is_spirv, read_spirv, false, true},
-    {"PTX", ".ptx", is_ptx, NULL, false, false},
+    {"PTX", ".ptx", is_ptx, read_ptx, false, false},
     {"IR text", ".kir", is_ir_text, read_ir_text, false, false},
     {"WGSL", ".wgsl", NULL, read_wgsl, true, true},
 };
@@ -138,9 +144,6 @@ ir_module *module_read_source(keel_module *module, const keel_source *source,
         arena_fail(mem, KEEL_UNSUPPORTED, "%s: it has %zu bytes, and the limit is %d MiB",
                    source->name, source->size, MAX_SOURCE_BYTES >> 20);
     const language *lang = language_of(source);
-    if (!lang->read)
-        arena_fail(mem, KEEL_UNSUPPORTED, "%s: %s is not supported yet; write the kernel in WGSL",
-                   source->name, lang->name);
     if (options->helper_count && !lang->takes_helpers)
         arena_fail(mem, KEEL_BAD_INPUT, "%s is %s, which takes no helper files", source->name,
                    lang->name);

@@ -1,0 +1,98 @@
+/* Special registers. */
+#include <stdlib.h>
+
+#include "front/ptx/instruction.h"
+
+static const struct {
+    const char *name;
+    ir_system_value x;
+} VECTORS[] = {{"%tid", IR_LOCAL_ID_X},
+               {"%ctaid", IR_GROUP_ID_X},
+               {"%ntid", IR_GROUP_SIZE_X},
+               {"%nctaid", IR_GROUP_COUNT_X}};
+
+/* Each is a pattern shifted up by the lane's number, or the complement of that. */
+static const struct {
+    const char *name;
+    uint32_t pattern;
+    bool is_inverted;
+} LANE_MASKS[] = {{"%lanemask_eq", 1, false},
+                  {"%lanemask_ge", UINT32_MAX, false},
+                  {"%lanemask_gt", UINT32_MAX - 1, false},
+                  {"%lanemask_lt", UINT32_MAX, true},
+                  {"%lanemask_le", UINT32_MAX - 1, true}};
+
+/* By how their names start. */
+static const char *const MISSING[] = {"%cluster",
+                                      "%ncluster",
+                                      "%is_explicit_cluster",
+                                      "%smid",
+                                      "%nsmid",
+                                      "%gridid",
+                                      "%pm",
+                                      "%total_smem_size",
+                                      "%aggr_smem",
+                                      "%dynamic_smem_size",
+                                      "%reserved_smem",
+                                      "%current_graph_exec",
+                                      "%clock",
+                                      "%globaltimer"};
+
+enum { MAX_WARPS = 64, ENVREG_COUNT = 32, ENVREG_GROUP_COUNT = 6 };
+
+static bool starts_with(ptx_token name, const char *start) {
+    return name.length >= strlen(start) && !memcmp(name.text, start, strlen(start));
+}
+
+static ir_value *component(ptx_compiler *c, ptx_token name) {
+    ptx_token stem = {.text = name.text, .length = name.length - 2};
+    unsigned axis = (unsigned)(name.text[name.length - 1] - 'x');
+    for (size_t i = 0; i < COUNT_OF(VECTORS); i++)
+        if (ptx_token_is(stem, VECTORS[i].name) && name.text[stem.length] == '.' && axis < 3)
+            return ir_system(&c->b, VECTORS[i].x + axis);
+    return NULL;
+}
+
+static ir_value *warp_number(ptx_compiler *c) {
+    ir_value *thread = ir_system(&c->b, IR_LOCAL_ID_Z);
+    for (unsigned axis = 2; axis-- > 0;) {
+        thread = ptx_op(c, IR_IMUL, thread, ir_system(&c->b, IR_GROUP_SIZE_X + axis));
+        thread = ptx_op(c, IR_IADD, thread, ir_system(&c->b, IR_LOCAL_ID_X + axis));
+    }
+    return ptx_op_const(c, IR_UDIV, thread, PTX_WARP_SIZE);
+}
+
+/* NVIDIA's OpenCL compiler reads offsets for the groups from 0 to 2, offsets for the threads from 3
+ * to 5, and the number of groups from 6 to 8. */
+static ir_value *environment(ptx_compiler *c, ptx_token name) {
+    char *end;
+    unsigned long number = strtoul(name.text + strlen("%envreg"), &end, 10);
+    if (end != name.text + name.length || number >= ENVREG_COUNT)
+        return NULL;
+    unsigned long axis = number - ENVREG_GROUP_COUNT;
+    return axis < 3 ? ir_system(&c->b, IR_GROUP_COUNT_X + axis) : ir_const_u32(&c->b, 0);
+}
+
+ir_value *ptx_special_register(ptx_compiler *c, ptx_token name) {
+    ir_value *value = starts_with(name, "%envreg") ? environment(c, name) : component(c, name);
+    if (value)
+        return value;
+    if (ptx_token_is(name, "%laneid"))
+        return ir_system(&c->b, IR_LANE);
+    if (ptx_token_is(name, "%warpid"))
+        return warp_number(c);
+    if (ptx_token_is(name, "%nwarpid"))
+        return ir_const_u32(&c->b, MAX_WARPS);
+    for (size_t i = 0; i < COUNT_OF(LANE_MASKS); i++) {
+        if (!ptx_token_is(name, LANE_MASKS[i].name))
+            continue;
+        ir_value *pattern = ir_const_u32(&c->b, LANE_MASKS[i].pattern);
+        value = ptx_op(c, IR_SHL, pattern, ir_system(&c->b, IR_LANE));
+        return LANE_MASKS[i].is_inverted ? ptx_not(c, value) : value;
+    }
+    for (size_t i = 0; i < COUNT_OF(MISSING); i++)
+        if (starts_with(name, MISSING[i]))
+            ptx_refuse(&c->lex, name, "the special register %.*s is not supported",
+                       TOKEN_TEXT(name));
+    ptx_fail(&c->lex, name, "'%.*s' is not declared", TOKEN_TEXT(name));
+}
