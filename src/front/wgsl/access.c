@@ -129,7 +129,7 @@ wgsl_value wgsl_access_index(wgsl_compiler *c, wgsl_value base, wgsl_value index
             base.stage = MAX(base.stage, index.stage);
             return part_of(c, base, wgsl_part(base.type, number));
         }
-        wgsl_calc m = {c, WGSL_U32, index.stage, index.at, false};
+        wgsl_calc m = {c, WGSL_U32, index.stage, index.at};
         index = wgsl_scalar_value(&m, wgsl_u32(&m, number));
     }
     if (kind == TYPE_VECTOR && base.scalars)

@@ -139,10 +139,20 @@ static void run_on_components(const wgsl_call *call) {
         for (uint32_t arg = 0; arg < call->arg_count; arg++)
             x[arg] = call->args[arg].scalars ? wgsl_component(call->args[arg], i) : NULL;
         call->result.scalars[i] =
-            call->builtin->each ? call->builtin->each(call, &call->m, x)
-                                : wgsl_compute(&call->m, call->builtin->op,
-                                               WGSL_SCALARS[call->m.scalar].ir, x, call->arg_count);
+            call->builtin->formula ? call->builtin->formula(&call->common, x)
+            : call->builtin->each
+                ? call->builtin->each(call, &call->m, x)
+                : wgsl_compute(&call->m, call->builtin->op, WGSL_SCALARS[call->m.scalar].ir, x,
+                               call->arg_count);
     }
+}
+
+static void run_on_vectors(const wgsl_call *call) {
+    ir_value **args[MAX_ARGUMENTS] = {0};
+    for (uint32_t i = 0; i < call->arg_count; i++)
+        args[i] = call->args[i].scalars;
+    call->builtin->vector_formula(&call->common, args, call->args[0].type->count,
+                                  call->result.scalars);
 }
 
 wgsl_value wgsl_call_builtin(wgsl_compiler *c, const wgsl_expr *expr, wgsl_value *args) {
@@ -163,8 +173,11 @@ wgsl_value wgsl_call_builtin(wgsl_compiler *c, const wgsl_expr *expr, wgsl_value
             wgsl_fail(c, expr->at, "'%s' cannot be called with %s", builtin->name,
                       wgsl_type_list(c, args, call.arg_count));
 
+    call.common = wgsl_common(&call.m);
     if (builtin->whole)
         builtin->whole(&call, &call.m, &call.result);
+    else if (builtin->vector_formula)
+        run_on_vectors(&call);
     else
         run_on_components(&call);
     return call.result;

@@ -1,6 +1,7 @@
 /* The built-in functions. Each is a row in one of four tables. */
 #pragma once
 
+#include "front/common/formula.h"
 #include "front/wgsl/value.h"
 
 typedef struct wgsl_builtin wgsl_builtin;
@@ -8,6 +9,7 @@ typedef struct wgsl_builtin wgsl_builtin;
 /* A call whose overload has been chosen, and whose arguments have been converted. */
 typedef struct wgsl_call {
     wgsl_calc m;
+    calc common; /* The same, for the shared formulas. */
     const wgsl_builtin *builtin;
     const wgsl_value *args;
     uint32_t arg_count;
@@ -31,14 +33,16 @@ typedef enum wgsl_builtin_kind {
  * Only for results:
  *   -  none, or what `whole` makes                t  the transpose of M
  *   f, m, x  the structs of frexp, modf and atomicCompareExchangeWeak
- * A row has one of `each`, which gives one component of the result, and `whole`. With neither, it
- * is the operation `op` on each component. */
+ * A row has `formula` or `each`, which give one component of the result, or else `vector_formula`
+ * or `whole`. With none, it is the operation `op` on each component. */
 struct wgsl_builtin {
     char name[28], overloads[16];
     wgsl_scalar_set scalars;
     wgsl_builtin_kind kind;
     ir_op op;
     int variant;
+    formula *formula;
+    vector_formula *vector_formula;
     ir_value *(*each)(const wgsl_call *call, const wgsl_calc *m, ir_value *const *x);
     void (*whole)(const wgsl_call *call, const wgsl_calc *m, wgsl_value *out);
     bool has_template; /* It takes a type in angle brackets. */
@@ -48,7 +52,7 @@ struct wgsl_builtin {
  * component of each argument. */
 #define MAY_IGNORE __attribute__((unused))
 #define EACH(name)                                                                                 \
-    static ir_value *name(MAY_IGNORE const wgsl_call *call, const wgsl_calc *m,                    \
+    static ir_value *name(MAY_IGNORE const wgsl_call *call, MAY_IGNORE const wgsl_calc *m,         \
                           MAY_IGNORE ir_value *const *x)
 #define WHOLE(name)                                                                                \
     static void name(MAY_IGNORE const wgsl_call *call, MAY_IGNORE const wgsl_calc *m,              \
@@ -65,8 +69,6 @@ wgsl_value wgsl_call_builtin(wgsl_compiler *c, const wgsl_expr *expr, wgsl_value
 wgsl_calc wgsl_calc_of_pair(const wgsl_call *call, uint32_t first);
 
 wgsl_value wgsl_call_intrinsic(wgsl_compiler *c, const wgsl_expr *call, wgsl_value *args);
-
-ir_value *wgsl_count_trailing_zeros(const wgsl_calc *m, ir_value *x);
 
 /* Whether every thread of the workgroup must make the call together. */
 bool wgsl_is_barrier(const wgsl_builtin *builtin);

@@ -1,7 +1,8 @@
 /* The built-in functions between threads: atomics, barriers and subgroups. */
+#include "front/common/threads.h"
 #include "front/wgsl/builtin.h"
 
-enum { QUAD_SIZE = 4, MOST_LANES = 128 /* In any subgroup, by the specification. */ };
+enum { MOST_LANES = 128 /* In any subgroup, by the specification. */ };
 
 /* A row names the signed minimum and maximum. */
 static ir_combiner combiner_of(const wgsl_call *call) {
@@ -80,27 +81,6 @@ WHOLE(uniform_load) {
 
 /* ---- Subgroups ---- */
 
-static ir_value *active_lanes(const wgsl_calc *m) {
-    return ir_emit(&m->c->b, IR_ACTIVE_MASK, IR_I32, NULL, 0, 1)->results;
-}
-
-static ir_value *own_lane(const wgsl_calc *m) {
-    return ir_system(&m->c->b, IR_LANE);
-}
-
-static ir_value *first_lane(const wgsl_calc *m) {
-    wgsl_calc lanes = wgsl_as(m, WGSL_U32);
-    return wgsl_count_trailing_zeros(&lanes, active_lanes(m));
-}
-
-static ir_value *lanes_where(const wgsl_calc *m, ir_value *condition) {
-    return ir_op2(&m->c->b, IR_BALLOT, active_lanes(m), condition);
-}
-
-static ir_value *from_lane(const wgsl_calc *m, ir_value *x, ir_value *lane) {
-    return ir_op3(&m->c->b, IR_SHUFFLE, active_lanes(m), x, lane);
-}
-
 static void check_lane(const wgsl_call *call, uint32_t limit, bool must_be_const) {
     wgsl_value lane = call->args[1];
     if (must_be_const && lane.stage != STAGE_CONST)
@@ -110,62 +90,58 @@ static void check_lane(const wgsl_call *call, uint32_t limit, bool must_be_const
 }
 
 WHOLE(subgroup_barrier) {
-    ir_emit(&m->c->b, IR_SUBGROUP_BARRIER, IR_VOID, (ir_value *[]){active_lanes(m)}, 1, 0);
+    lanes_barrier(&call->common);
 }
 
 EACH(reduce) {
-    ir_value *result = ir_op2(&m->c->b, call->builtin->op, active_lanes(m), x[0]);
-    result->instr->variant = combiner_of(call);
-    return result;
+    return lanes_combine(&call->common, call->builtin->op, combiner_of(call), x[0]);
 }
 
 EACH(vote_all) {
-    return wgsl_op2(m, IR_IEQ, lanes_where(m, wgsl_op1(m, IR_NOT, x[0])), wgsl_u32(m, 0));
+    return lanes_all(&call->common, x[0]);
 }
 
 EACH(vote_any) {
-    return wgsl_op2(m, IR_INE, lanes_where(m, x[0]), wgsl_u32(m, 0));
+    return lanes_any(&call->common, x[0]);
 }
 
 /* naga allows it with no argument. */
 WHOLE(ballot) {
-    out->scalars[0] = call->arg_count ? lanes_where(m, call->args[0].scalars[0]) : active_lanes(m);
+    out->scalars[0] = call->arg_count ? lanes_where(&call->common, call->args[0].scalars[0])
+                                      : lanes_active(&call->common);
     out->scalars[1] = out->scalars[2] = out->scalars[3] = wgsl_u32(m, 0);
 }
 
 EACH(elect) {
-    ir_value *first = first_lane(m);
-    return wgsl_op2(m, IR_IEQ, own_lane(m), first);
+    return lanes_elect(&call->common);
 }
 
 EACH(broadcast) {
     check_lane(call, MOST_LANES, true);
-    return from_lane(m, x[0], x[1]);
+    return lanes_read(&call->common, x[0], x[1]);
 }
 
 EACH(broadcast_first) {
-    return from_lane(m, x[0], first_lane(m));
+    return lanes_read_first(&call->common, x[0]);
 }
 
 EACH(shuffle) {
     check_lane(call, MOST_LANES, false);
-    return from_lane(m, x[0], x[1]);
+    return lanes_read(&call->common, x[0], x[1]);
 }
 
 EACH(shuffle_relative) {
     check_lane(call, MOST_LANES, false);
-    return from_lane(m, x[0], wgsl_op2(m, call->builtin->op, own_lane(m), x[1]));
+    return lanes_read_relative(&call->common, x[0], call->builtin->op, x[1]);
 }
 
 EACH(quad_broadcast) {
-    check_lane(call, QUAD_SIZE, true);
-    ir_value *first = wgsl_op2(m, IR_AND, own_lane(m), wgsl_u32(m, -QUAD_SIZE));
-    return from_lane(m, x[0], wgsl_op2(m, IR_OR, first, x[1]));
+    check_lane(call, THREADS_IN_QUAD, true);
+    return lanes_read_in_cluster(&call->common, x[0], THREADS_IN_QUAD, x[1]);
 }
 
 EACH(quad_swap) {
-    return from_lane(m, x[0],
-                     wgsl_op2(m, IR_XOR, own_lane(m), wgsl_u32(m, call->builtin->variant)));
+    return lanes_read_relative(&call->common, x[0], IR_XOR, wgsl_u32(m, call->builtin->variant));
 }
 
 #define ATOMIC(name, overload, scalars, ...)                                                       \

@@ -77,10 +77,10 @@ WHOLE(view) {
     }
 
     wgsl_place *place = arena_copy(c->mem, call->args[0].place, sizeof *place);
-    place->guard =
+    place->at.guard =
         ir_op2(b, IR_IN_BOUNDS, ir_const(b, IR_I64, wgsl_least_bytes(type) - 1), widen(b, size));
-    place->offset = place->memory.space == SPACE_WORKGROUP ? offset : widen(b, offset);
-    place->align_bytes = MIN(place->align_bytes, type->align_bytes);
+    place->at.offset = place->memory.space == SPACE_WORKGROUP ? offset : widen(b, offset);
+    place->at.align_bytes = MIN(place->at.align_bytes, type->align_bytes);
     if (type->holds & HOLDS_RUNTIME_ARRAY) {
         ir_value *tail = ir_op_const(b, IR_UMAX, size, type->size_bytes);
         tail = ir_op_const(b, IR_ISUB, tail, type->size_bytes);

@@ -18,7 +18,6 @@ enum {
     WGSL_MAX_MODULE_VARIABLES = 4096,
     WGSL_MAX_VALUE_BYTES = 1 << 20, /* Of a value, or a variable outside buffers. */
     WGSL_MAX_EXPANSION = 1 << 24,   /* See wgsl_expand. */
-    WGSL_MAX_GROUP_THREADS = 1024,
 };
 #define WGSL_MAX_TYPE_BYTES UINT32_MAX
 

@@ -75,7 +75,7 @@ static wgsl_value from_one(const construction *k, const wgsl_type *type) {
              x.type->scalar_count != type->scalar_count)
         fail_arguments(k, wgsl_type_name(k->c, type));
 
-    wgsl_calc m = {k->c, x.type->scalar, k->stage, k->call->at, false};
+    wgsl_calc m = {k->c, x.type->scalar, k->stage, k->call->at};
     wgsl_value result = wgsl_new_value(k->c, m.at, type, m.stage);
     for (uint32_t i = 0; i < type->scalar_count; i++)
         result.scalars[i] = wgsl_cast(&m, wgsl_component(x, i), type->scalar);

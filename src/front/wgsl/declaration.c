@@ -64,7 +64,7 @@ static wgsl_memory memory_of(wgsl_compiler *c, const wgsl_decl *decl) {
 static const keel_parameter *new_parameter(wgsl_compiler *c, const wgsl_decl *decl,
                                            const wgsl_type *type, const wgsl_place *place) {
     keel_parameter *parameter = NEW(c->module->mem, keel_parameter);
-    *parameter = (keel_parameter){.name = place->base->var->name,
+    *parameter = (keel_parameter){.name = place->at.base->var->name,
                                   .type = wgsl_reflect(c, type),
                                   .kind = KEEL_PARAMETER_BYTES,
                                   .writable = place->memory.writable,
@@ -87,7 +87,7 @@ static void declare_variable(wgsl_compiler *c, wgsl_decl *decl) {
     const wgsl_place *place = wgsl_new_place(c, decl->at, decl, type, memory);
     decl->value = wgsl_keep(c, wgsl_reference(decl->at, type, place));
 
-    ir_var *var = place->base->var;
+    ir_var *var = place->at.base->var;
     var->read_only = !memory.writable;
     var->zeroed = memory.space == SPACE_WORKGROUP;
     if (!WGSL_SPACES[memory.space].writable)

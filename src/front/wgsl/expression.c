@@ -3,7 +3,7 @@
 
 static wgsl_value literal(wgsl_compiler *c, const wgsl_expr *expr) {
     wgsl_check_enabled(c, expr->at, expr->scalar);
-    wgsl_calc m = {c, expr->scalar, STAGE_CONST, expr->at, false};
+    wgsl_calc m = {c, expr->scalar, STAGE_CONST, expr->at};
     return wgsl_scalar_value(&m, wgsl_in(m.scalar, SCALARS_FLOAT)
                                      ? wgsl_number(&m, f64_from_bits(expr->bits))
                                      : wgsl_bits(&m, expr->bits));
@@ -132,8 +132,7 @@ static wgsl_value short_circuit(wgsl_compiler *c, wgsl_value left, const wgsl_ex
     ir_instr *phi = ir_phi(merge, IR_BOOL);
     ir_add_src(phi, ir_const_bool(b, decisive));
     ir_add_src(phi, right.scalars[0]);
-    return wgsl_scalar_value(&(wgsl_calc){c, WGSL_BOOL, STAGE_RUNTIME, left.at, false},
-                             phi->results);
+    return wgsl_scalar_value(&(wgsl_calc){c, WGSL_BOOL, STAGE_RUNTIME, left.at}, phi->results);
 }
 
 /* ---- Chains ---- */

@@ -62,6 +62,6 @@ ir_value *wgsl_fold(const wgsl_calc *m, ir_op op, ir_type type, ir_value *const 
         wgsl_fail_early(m->c, m->stage, m->at, "this constant overflows 64 bits");
     if (op != IR_BITCAST && !wgsl_is_valid_constant(m->c, m->scalar, folded))
         wgsl_fail_early(m->c, m->stage, m->at, "this constant is not a finite %s",
-                        WGSL_SCALARS[m->scalar].name);
+                        WGSL_SCALARS[result == IR_F16 ? WGSL_F16 : m->scalar].name);
     return folded;
 }

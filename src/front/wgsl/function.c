@@ -46,13 +46,10 @@ static wgsl_value receive(wgsl_compiler *c, wgsl_position at, const wgsl_type *t
         return value;
     }
     wgsl_place *place = NEW(c->mem, wgsl_place);
-    *place = (wgsl_place){memory_of(type),
-                          *next + IR_BASE,
-                          *next + IR_OFFSET,
-                          *next + IR_GUARD,
-                          .align_bytes =
-                              (type->kind == TYPE_POINTER ? type->element : type)->align_bytes,
-                          .root = parameter};
+    *place = (wgsl_place){memory_of(type), .root = parameter};
+    place->at = (place_sum){
+        WGSL_SPACES[place->memory.space].ir, *next + IR_BASE, *next + IR_OFFSET, *next + IR_GUARD,
+        .align_bytes = (type->kind == TYPE_POINTER ? type->element : type)->align_bytes};
     *next += IR_DATA;
     place->length = has_length(type) ? (*next)++ : NULL;
     return (wgsl_value){.type = type, .place = place, .at = at, .stage = STAGE_RUNTIME};

@@ -45,7 +45,7 @@ wgsl_value wgsl_call_intrinsic(wgsl_compiler *c, const wgsl_expr *call, wgsl_val
     wgsl_check_templates(c, call, 0, 1);
     wgsl_scalar named =
         call->templates.count ? wgsl_resolve_type(c, call->templates.items[0])->scalar : 0;
-    wgsl_calc m = {c, find_generic(call, op, args, named), STAGE_RUNTIME, call->at, true};
+    wgsl_calc m = {c, find_generic(call, op, args, named), STAGE_RUNTIME, call->at};
     ir_instr model = {.type = WGSL_SCALARS[m.scalar].ir};
 
     bool fits = IR_OPS[op].types >> model.type & 1;

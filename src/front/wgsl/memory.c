@@ -1,7 +1,6 @@
 /* Places in memory, and the loads and stores of whole values. */
 #include "front/wgsl/value.h"
 
-enum { MAX_ALIGN_BYTES = 16 };
 /* What wgsl_expand is charged for the instructions that copy one scalar. */
 enum { COPY_COST = 16 };
 
@@ -19,14 +18,11 @@ wgsl_place *wgsl_new_place(wgsl_compiler *c, wgsl_position at, const wgsl_decl *
         wgsl_refuse(c, at, "%s takes %u bytes; outside buffers the limit is %d",
                     wgsl_type_name(c, type), type->size_bytes, WGSL_MAX_VALUE_BYTES);
 
-    /* More alignment than the type needs lets neighbouring accesses merge into wide ones. */
-    bool widest = is_buffer(memory) || type->size_bytes >= MAX_ALIGN_BYTES;
-    uint32_t align_bytes = widest ? MAX_ALIGN_BYTES : type->align_bytes;
-    ir_var *var = ir_var_new(c->module, memory.space == SPACE_FUNCTION ? c->b.func : NULL,
-                             decl ? decl->name->text : "value", WGSL_SPACES[memory.space].ir,
-                             type->size_bytes, align_bytes);
     wgsl_place *place = NEW(c->mem, wgsl_place);
-    *place = (wgsl_place){memory, &var->value, .align_bytes = align_bytes, .root = decl};
+    *place = (wgsl_place){memory, .root = decl};
+    place->at = place_new(c->module, memory.space == SPACE_FUNCTION ? c->b.func : NULL,
+                          decl ? decl->name->text : "value", WGSL_SPACES[memory.space].ir,
+                          type->size_bytes, type->align_bytes);
     return place;
 }
 
@@ -38,40 +34,14 @@ wgsl_value wgsl_reference(wgsl_position at, const wgsl_type *type, const wgsl_pl
     return (wgsl_value){type, NULL, place, at, STAGE_RUNTIME, true};
 }
 
-/* The alignment that is left after a multiple of `bytes` is added. */
-static uint32_t alignment_after(uint32_t align_bytes, uint64_t bytes) {
-    uint64_t bits = align_bytes | bytes | MAX_ALIGN_BYTES;
-    return (uint32_t)(bits & -bits);
-}
-
 wgsl_place wgsl_place_after(const wgsl_place *place, uint64_t bytes) {
     wgsl_place after = *place;
-    after.constant_bytes += bytes;
+    after.at.constant_bytes += bytes;
     return after;
 }
 
-/* In a buffer the product has 64 bits, so that it never wraps. */
-static wgsl_place place_at_index(wgsl_compiler *c, wgsl_place place, const wgsl_type *type,
-                                 ir_value *index) {
-    ir_op multiply = is_buffer(place.memory) ? IR_UMUL_WIDE : IR_IMUL;
-    ir_value *offset = ir_op2(&c->b, multiply, index, ir_const_u32(&c->b, type->stride_bytes));
-    place.offset = place.offset ? ir_op2(&c->b, IR_IADD, place.offset, offset) : offset;
-    place.align_bytes = alignment_after(place.align_bytes, type->stride_bytes);
-    return place;
-}
-
 ir_value *wgsl_runtime_length(wgsl_compiler *c, const wgsl_place *place) {
-    return place->length ? place->length : ir_op1(&c->b, IR_ARRAY_LENGTH, place->base);
-}
-
-static void guard_index(wgsl_compiler *c, wgsl_place *place, const wgsl_type *type,
-                        ir_value *index) {
-    ir_builder *b = &c->b;
-    ir_value *count = type->count ? ir_const_u32(b, type->count) : wgsl_runtime_length(c, place);
-    if (index->type != IR_I32)
-        count = ir_convert(b, IR_URESIZE, index->type, count);
-    ir_value *in_bounds = ir_op2(b, IR_IN_BOUNDS, index, count);
-    place->guard = place->guard ? ir_op2(b, IR_AND, place->guard, in_bounds) : in_bounds;
+    return place->length ? place->length : ir_op1(&c->b, IR_ARRAY_LENGTH, place->at.base);
 }
 
 wgsl_place wgsl_place_of_element(wgsl_compiler *c, const wgsl_place *place, const wgsl_type *type,
@@ -82,26 +52,17 @@ wgsl_place wgsl_place_of_element(wgsl_compiler *c, const wgsl_place *place, cons
     if (index.stage != STAGE_RUNTIME && x->bits < MAX(type->count, 1))
         return wgsl_place_after(&element, x->bits * type->stride_bytes);
 
-    if (is_buffer(place->memory) || !type->count)
-        guard_index(c, &element, type, x);
-    else
-        x = ir_op_const(&c->b, IR_CLAMP_INDEX, x, type->count);
-    if (x->type != IR_I32)
-        x = ir_convert(&c->b, IR_URESIZE, IR_I32, x);
-    return place_at_index(c, element, type, x);
+    ir_value *count =
+        type->count ? ir_const_u32(&c->b, type->count) : wgsl_runtime_length(c, place);
+    place_add_checked_index(&c->b, &element.at, x, type->stride_bytes, count,
+                            is_buffer(place->memory) || !type->count);
+    return element;
 }
 
 ir_pointer wgsl_address(wgsl_compiler *c, const wgsl_place *place) {
-    ir_space space = WGSL_SPACES[place->memory.space].ir;
-    ir_value *offset = place->offset;
-    if (!offset)
-        offset = ir_const(&c->b, ir_address_type(space), place->constant_bytes);
-    else if (place->constant_bytes)
-        offset = ir_op_const(&c->b, IR_IADD, offset, place->constant_bytes);
-    ir_access access = {.space = space,
-                        .align_bytes = alignment_after(place->align_bytes, place->constant_bytes),
-                        .invariant = !place->memory.writable};
-    return (ir_pointer){place->base, offset, place->guard, access};
+    ir_pointer address = place_address(&c->b, &place->at);
+    address.access.invariant = !place->memory.writable;
+    return address;
 }
 
 void wgsl_note_use(wgsl_compiler *c, const wgsl_place *place, unsigned use) {
@@ -168,22 +129,13 @@ static void copy(wgsl_compiler *c, wgsl_position at, const wgsl_type *type, cons
 
 static void copy_elements(wgsl_compiler *c, wgsl_position at, const wgsl_type *type,
                           const wgsl_place *to, const wgsl_place *from) {
-    ir_builder *b = &c->b;
-    ir_block *header = ir_block_new(b->func), *after = ir_block_new(b->func);
-    ir_jump(b, header);
-    ir_start_block(b, header);
-    ir_instr *index = ir_phi(header, IR_I32);
-    ir_add_src(index, ir_const_u32(b, 0));
-
-    wgsl_place to_element = place_at_index(c, *to, type, index->results), from_element;
+    ir_value *index = place_begin_loop(&c->b);
+    wgsl_place to_element = *to, from_element = from ? *from : *to;
+    place_add_index(&c->b, &to_element.at, index, type->stride_bytes);
     if (from)
-        from_element = place_at_index(c, *from, type, index->results);
+        place_add_index(&c->b, &from_element.at, index, type->stride_bytes);
     copy(c, at, type->element, &to_element, from ? &from_element : NULL);
-
-    ir_value *next = ir_op_const(b, IR_IADD, index->results, 1);
-    ir_branch(b, ir_op_const(b, IR_ULT, next, type->count), header, after);
-    ir_add_src(index, next);
-    ir_start_block(b, after);
+    place_end_loop(&c->b, index, type->count);
 }
 
 /* `from` is NULL for zeros. */
@@ -267,8 +219,8 @@ static const wgsl_place *table_of(wgsl_compiler *c, wgsl_value value) {
         wgsl_expand(c, value.at, value.type->size_bytes / sizeof(uint64_t));
         uint8_t *bytes = NEW_ARRAY(c->module->mem, uint8_t, value.type->size_bytes);
         write_constant(bytes, value.type, value.scalars);
-        place->base->var->init = bytes;
-        place->base->var->read_only = true;
+        place->at.base->var->init = bytes;
+        place->at.base->var->read_only = true;
         *slot = place;
     }
     return *slot;

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "front/common/setting.h"
 #include "front/wgsl/parser.h"
 #include "front/wgsl/scalar.h"
 
@@ -71,8 +72,8 @@ static bool read_integer(const spelling *s, wgsl_token *token) {
 
 static bool read_float(wgsl_compiler *c, const spelling *s, wgsl_token *token) {
     char *end;
-    double exact = wgsl_read_float(c, s->start, &end, WGSL_F64);
-    double value = wgsl_read_float(c, s->start, &end, token->scalar);
+    double exact = setting_read_float(c->mem, s->start, &end, IR_F64);
+    double value = setting_read_float(c->mem, s->start, &end, WGSL_SCALARS[token->scalar].ir);
     token->bits = f64_to_bits(value);
     return isfinite(value) && (!s->hex || value == exact);
 }

@@ -1,6 +1,7 @@
 /* Checks and applies the unary and binary operators. */
 #include <inttypes.h>
 
+#include "front/common/formula.h"
 #include "front/wgsl/value.h"
 
 /* ---- Unary operators ---- */
@@ -31,7 +32,7 @@ wgsl_value wgsl_unary(wgsl_compiler *c, wgsl_position at, wgsl_token_kind op, wg
         wgsl_fail(c, at, "there is no operator '%s' for %s", wgsl_spelling(op),
                   wgsl_type_name(c, x.type));
 
-    wgsl_calc m = {c, x.type->scalar, x.stage, at, false};
+    wgsl_calc m = {c, x.type->scalar, x.stage, at};
     wgsl_value result = wgsl_new_value(c, at, x.type, x.stage);
     for (uint32_t i = 0; i < x.type->count; i++)
         result.scalars[i] =
@@ -80,10 +81,8 @@ static wgsl_value matrix_product(const wgsl_calc *m, wgsl_value x, wgsl_value y)
                                 ? wgsl_vector_type(m->c, m->scalar, rows * columns)
                                 : wgsl_matrix_type(m->c, m->scalar, columns, rows);
     wgsl_value result = wgsl_new_value(m->c, x.at, type, m->stage);
-    for (uint32_t column = 0; column < columns; column++)
-        for (uint32_t row = 0; row < rows; row++)
-            result.scalars[column * rows + row] =
-                wgsl_dot(m, x.scalars + row, rows, y.scalars + column * inner, inner);
+    calc common = wgsl_common(m);
+    formula_matrix_product(&common, x.scalars, y.scalars, rows, inner, columns, result.scalars);
     return result;
 }
 

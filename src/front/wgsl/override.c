@@ -1,9 +1,6 @@
 /* Overrides: constants that the caller may set, by name or by ID, before the compile. */
-#include <errno.h>
-#include <math.h>
-#include <stdlib.h>
-
 #include "base/text.h"
+#include "front/common/setting.h"
 #include "front/wgsl/value.h"
 
 enum { MAX_ID = 65535 };
@@ -53,25 +50,6 @@ static const char *setting_of(const wgsl_compiler *c, const wgsl_decl *decl) {
     return NULL;
 }
 
-/* NULL if the text is no value of the type. */
-static ir_value *read_setting(const wgsl_calc *m, const char *setting) {
-    char *end;
-    if (m->scalar == WGSL_BOOL)
-        return !strcmp(setting, "true") || !strcmp(setting, "1")    ? wgsl_bits(m, 1)
-               : !strcmp(setting, "false") || !strcmp(setting, "0") ? wgsl_bits(m, 0)
-                                                                    : NULL;
-    if (wgsl_in(m->scalar, SCALARS_FLOAT)) {
-        double number = wgsl_read_float(m->c, setting, &end, m->scalar);
-        return end > setting && !*end && isfinite(number) ? wgsl_number(m, number) : NULL;
-    }
-    errno = 0;
-    uint64_t bits = strtoull(setting, &end, 0), largest = wgsl_largest_integer(m->scalar);
-    bool fits = !strchr(setting, '-') || !bits
-                    ? bits <= largest
-                    : wgsl_in(m->scalar, SCALARS_SIGNED) && ~bits <= largest;
-    return end > setting && !*end && !errno && fits ? wgsl_bits(m, bits) : NULL;
-}
-
 void wgsl_declare_override(wgsl_compiler *c, wgsl_decl *decl) {
     const wgsl_attribute *id = wgsl_attribute_of(decl, ATTRIBUTE_ID);
     if (id)
@@ -84,10 +62,11 @@ void wgsl_declare_override(wgsl_compiler *c, wgsl_decl *decl) {
         wgsl_fail(c, decl->at, "an override must be a scalar, not %s",
                   wgsl_type_name(c, initial.type));
 
-    wgsl_calc m = {c, initial.type->scalar, STAGE_OVERRIDE, decl->at, false};
+    wgsl_calc m = {c, initial.type->scalar, STAGE_OVERRIDE, decl->at};
     ir_value *scalar = decl->init ? initial.scalars[0] : wgsl_number(&m, WGSL_PLACEHOLDER);
     if (setting)
-        scalar = read_setting(&m, setting);
+        scalar = setting_read(c->module, setting, WGSL_SCALARS[m.scalar].ir,
+                              wgsl_in(m.scalar, SCALARS_SIGNED));
     else if (!decl->init)
         wgsl_fail_early(c, m.stage, m.at, "the override '%s' has no default; set a value for it",
                         name);

@@ -3,23 +3,11 @@
 
 #include <float.h>
 #include <inttypes.h>
-#include <locale.h>
-#include <stdlib.h>
 
 enum { F16_MAX = 65504 };
 
 uint64_t wgsl_largest_integer(wgsl_scalar scalar) {
     return low_mask(ir_type_bits(WGSL_SCALARS[scalar].ir) - wgsl_in(scalar, SCALARS_SIGNED_INT));
-}
-
-double wgsl_read_float(wgsl_compiler *c, const char *string, char **end, wgsl_scalar scalar) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        arena_fail(c->mem, KEEL_NO_MEMORY, "the host has no memory for a locale");
-    double value = scalar == WGSL_F32 ? strtof_l(string, end, plain) : strtod_l(string, end, plain);
-    freelocale(plain);
-    ir_type type = WGSL_SCALARS[scalar].ir;
-    return ir_float_from_bits(type, ir_float_to_bits(type, value));
 }
 
 ir_value *wgsl_bits(const wgsl_calc *m, uint64_t bits) {
@@ -38,17 +26,24 @@ ir_value *wgsl_u32(const wgsl_calc *m, uint32_t number) {
 
 /* ---- Operations of the IR ---- */
 
+static ir_value *fold(const void *m, ir_op op, ir_type type, ir_value *const *src,
+                      uint32_t src_count) {
+    return wgsl_fold(m, op, type, src, src_count);
+}
+
+calc wgsl_common(const wgsl_calc *m) {
+    return (calc){.module = m->c->module,
+                  .b = &m->c->b,
+                  .is_signed = wgsl_in(m->scalar, SCALARS_SIGNED),
+                  .exact = m->c->options.library,
+                  .fold = m->stage == STAGE_RUNTIME ? NULL : fold,
+                  .context = m};
+}
+
 ir_value *wgsl_compute(const wgsl_calc *m, ir_op op, ir_type type, ir_value *const *src,
                        uint32_t src_count) {
-    if (m->stage != STAGE_RUNTIME)
-        return wgsl_fold(m, op, type, src, src_count);
-
-    ir_instr *instr = ir_emit(&m->c->b, op, type, src, src_count, 1);
-    if (ir_has(instr, OP_FLOAT) && !m->exact && !m->c->options.library) {
-        instr->mode.contract = true;
-        instr->mode.approximate = ir_has(instr, OP_LIBRARY) && type != IR_F64;
-    }
-    return instr->results;
+    calc common = wgsl_common(m);
+    return calc_compute(&common, op, type, src, src_count);
 }
 
 ir_value *wgsl_op1(const wgsl_calc *m, ir_op op, ir_value *x) {
@@ -97,19 +92,13 @@ static ir_value *choose(const wgsl_calc *m, op_choice choice, ir_value *x, ir_va
     return wgsl_op2(m, op, x, y);
 }
 
-/* An approximate quotient could fall just short of a whole number, and make 6 % 3 equal 3. */
-static ir_value *float_remainder(const wgsl_calc *m, ir_value *x, ir_value *y) {
-    wgsl_calc exact = *m;
-    exact.exact = true;
-    ir_value *quotient = wgsl_op1(m, IR_FTRUNC, wgsl_div(&exact, x, y));
-    return wgsl_sub(&exact, x, wgsl_mul(&exact, y, quotient));
-}
-
 ir_value *wgsl_apply(const wgsl_calc *m, ir_value *x, wgsl_token_kind op, ir_value *y) {
     if (op == TOKEN_GREATER || op == TOKEN_GREATER_EQUAL)
         return wgsl_apply(m, y, op == TOKEN_GREATER ? TOKEN_LESS : TOKEN_LESS_EQUAL, x);
-    if (op == TOKEN_PERCENT && wgsl_in(m->scalar, SCALARS_FLOAT))
-        return float_remainder(m, x, y);
+    if (op == TOKEN_PERCENT && wgsl_in(m->scalar, SCALARS_FLOAT)) {
+        calc common = wgsl_common(m);
+        return calc_remainder(&common, x, y, IR_FTRUNC);
+    }
     if (m->scalar == WGSL_BOOL && wgsl_is_comparison(op)) {
         ir_value *differ = wgsl_op2(m, IR_XOR, x, y);
         return op == TOKEN_EQUAL ? wgsl_op1(m, IR_NOT, differ) : differ;
@@ -118,28 +107,8 @@ ir_value *wgsl_apply(const wgsl_calc *m, ir_value *x, wgsl_token_kind op, ir_val
 }
 
 ir_value *wgsl_negate(const wgsl_calc *m, ir_value *x) {
-    return wgsl_in(m->scalar, SCALARS_FLOAT) ? wgsl_op1(m, IR_FNEG, x)
-                                             : wgsl_sub(m, wgsl_number(m, 0), x);
-}
-
-ir_value *wgsl_min(const wgsl_calc *m, ir_value *x, ir_value *y) {
-    return choose(m, (op_choice){IR_FMIN, IR_SMIN, IR_UMIN}, x, y);
-}
-
-ir_value *wgsl_max(const wgsl_calc *m, ir_value *x, ir_value *y) {
-    return choose(m, (op_choice){IR_FMAX, IR_SMAX, IR_UMAX}, x, y);
-}
-
-ir_value *wgsl_clamp(const wgsl_calc *m, ir_value *x, double low, double high) {
-    return wgsl_min(m, wgsl_max(m, x, wgsl_number(m, low)), wgsl_number(m, high));
-}
-
-ir_value *wgsl_dot(const wgsl_calc *m, ir_value *const *x, uint32_t x_step, ir_value *const *y,
-                   uint32_t count) {
-    ir_value *sum = wgsl_mul(m, x[0], y[0]);
-    for (uint32_t i = 1; i < count; i++)
-        sum = wgsl_add(m, sum, wgsl_mul(m, x[i * x_step], y[i]));
-    return sum;
+    calc common = wgsl_common(m);
+    return calc_negate(&common, x);
 }
 
 /* ---- Conversions ---- */
@@ -149,12 +118,13 @@ static ir_value *float_to_integer(const wgsl_calc *to, ir_value *x) {
     bool is_signed = wgsl_in(to->scalar, SCALARS_SIGNED);
     ir_value *result =
         wgsl_convert_by(to, is_signed ? IR_FTOS : IR_FTOU, WGSL_SCALARS[to->scalar].ir, x);
+    calc common = wgsl_common(to);
     if (x->type == IR_F16)
-        return wgsl_clamp(to, result, is_signed ? -F16_MAX : 0, F16_MAX);
+        return calc_clamp(&common, result, is_signed ? -F16_MAX : 0, F16_MAX);
 
     uint64_t largest = wgsl_largest_integer(to->scalar);
     uint64_t too_fine = largest >> (x->type == IR_F32 ? FLT_MANT_DIG : DBL_MANT_DIG);
-    return too_fine ? wgsl_min(to, result, wgsl_bits(to, largest - too_fine)) : result;
+    return too_fine ? calc_min(&common, result, wgsl_bits(to, largest - too_fine)) : result;
 }
 
 static void check_range(const wgsl_calc *m, int64_t value, wgsl_scalar to) {

@@ -53,7 +53,7 @@ static wgsl_value assigned_value(wgsl_compiler *c, const wgsl_stmt *stmt, wgsl_v
         return wgsl_binary(c, stmt->at, old, stmt->op, wgsl_value_of(c, stmt->value));
 
     wgsl_check_integer(c, old);
-    wgsl_calc m = {c, old.type->scalar, STAGE_RUNTIME, stmt->at, false};
+    wgsl_calc m = {c, old.type->scalar, STAGE_RUNTIME, stmt->at};
     return wgsl_scalar_value(&m, wgsl_apply(&m, old.scalars[0], stmt->op, wgsl_number(&m, 1)));
 }
 

@@ -57,7 +57,7 @@ const char *wgsl_type_list(wgsl_compiler *c, const wgsl_value *values, uint32_t 
 }
 
 static ir_value **convert_constant(wgsl_compiler *c, wgsl_value value, const wgsl_type *to) {
-    wgsl_calc m = {c, value.type->scalar, value.stage, value.at, false};
+    wgsl_calc m = {c, value.type->scalar, value.stage, value.at};
     wgsl_calc exponent = wgsl_as(&m, WGSL_ABSTRACT_INT);
     ir_value **scalars = wgsl_new_value(c, value.at, to, value.stage).scalars;
     for (uint32_t i = 0; i < to->scalar_count; i++) {

@@ -1,16 +1,14 @@
 /* The value of an expression, and where a variable's parts lie. */
 #pragma once
 
+#include "front/common/place.h"
 #include "front/wgsl/scalar.h"
 
-/* A part of a variable: base + offset + constant_bytes, to be touched only if the guard holds. */
+/* A part of a variable. */
 typedef struct wgsl_place {
     wgsl_memory memory;
-    ir_value *base;
-    ir_value *offset, *guard; /* NULL for 0 and for true. */
+    place_sum at;
     ir_value *length; /* Of its runtime-sized array. NULL if that reaches to the buffer's end. */
-    uint64_t constant_bytes;
-    uint32_t align_bytes;  /* Of base + offset. */
     const wgsl_decl *root; /* The variable or pointer parameter; NULL for a temporary. */
     bool is_component;     /* Of a vector. */
     /* For several components of a vector: the vector's type, and which they are. */
@@ -30,10 +28,8 @@ typedef struct wgsl_value {
     bool is_reference;
 } wgsl_value;
 
-enum { WGSL_MAX_SMALL_SCALARS = 64 };
-
 static inline bool wgsl_is_large(const wgsl_type *type) {
-    return type->scalar_count > WGSL_MAX_SMALL_SCALARS;
+    return type->scalar_count > PLACE_MAX_SMALL_SCALARS;
 }
 
 /* A scalar stands for every component. */
