@@ -81,6 +81,19 @@ static place follow_fields(place at, const char *name, const char *rest) {
     return at;
 }
 
+/* GLSL's source names the members of a block that has no instance name, and not the block. So a
+ * parameter that is named after its type stands for its members too. */
+static place find_member(const arguments *args, const char *name) {
+    size_t length = strcspn(name, ".");
+    for (argument *arg = args->items; arg < args->items + args->count; arg++) {
+        const keel_type *block = arg->parameter->type;
+        const keel_field *field = type_field(block, name, length);
+        if (field && !strcmp(arg->parameter->name, block->name))
+            return follow_fields(field_place(whole_place(arg), field), name, name + length);
+    }
+    return (place){0};
+}
+
 static place find_place(const arguments *args, const char *name) {
     if (is_position(name)) {
         argument *arg = argument_of(args, at_position(args->first_entry, strtoul(name, NULL, 10)));
@@ -100,6 +113,7 @@ static place find_place(const arguments *args, const char *name) {
         if (rest)
             found = follow_fields(whole_place(arg), name, rest);
     }
+    found = found.owner ? found : find_member(args, name);
     if (found.owner)
         return found;
 
