@@ -15,8 +15,7 @@ EACH(scale) {
 }
 
 EACH(find_bit) {
-    ir_value *(*find)(const calc *, ir_value *const *) =
-        call->row->variant ? formula_first_leading_bit : formula_first_trailing_bit;
+    formula *find = call->row->variant ? formula_first_leading_bit : formula_first_trailing_bit;
     return calc_convert(m, IR_SRESIZE, call->result.type->scalar, find(m, x));
 }
 
@@ -53,11 +52,18 @@ WHOLE(split_through_pointer) {
     spirv_store(call->r, &to, (spirv_value){to.type, .scalars = both + count});
 }
 
+/* Cofactors cancel, so those of f16s are worked out in f32. */
 WHOLE(on_square_matrix) {
     spirv_value x = call->args[0];
     spirv_require(call->r, x.type->count == x.type->element->count, "it needs a square matrix");
     vector_formula *apply = call->row->variant ? formula_inverse : formula_determinant;
-    apply(m, &x.scalars, x.type->count, out);
+    ir_type own = x.type->scalar;
+    ir_value **wide = spirv_new_value(call->r, x.type).scalars;
+    for (uint32_t i = 0; i < x.type->scalar_count; i++)
+        wide[i] = calc_convert(m, IR_FRESIZE, own == IR_F16 ? IR_F32 : own, x.scalars[i]);
+    apply(m, &wide, x.type->count, out);
+    for (uint32_t i = 0; i < call->result.type->scalar_count; i++)
+        out[i] = calc_convert(m, IR_FRESIZE, own, out[i]);
 }
 
 static void require_packable(const spirv_call *call, const spirv_type *vector, ir_type word) {

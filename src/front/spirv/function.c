@@ -109,8 +109,10 @@ void spirv_read_local_variable(spirv_reader *r) {
         r, spirv_word(r) == SpvStorageClassFunction && type->storage == SpvStorageClassFunction,
         "a function's variable needs the storage class Function");
     const char *name = spirv_debug_name(r, r->instr.result_id, SPIRV_WHOLE);
-    spirv_place place = spirv_new_place(r, r->b.func, name, IR_SPACE_LOCAL, contents);
-    if (spirv_words_left(r))
+    uint32_t table_id = spirv_table_in(r, r->instr.result_id);
+    spirv_place place = table_id ? spirv_in_memory(r, spirv_value_of(r, table_id))
+                                 : spirv_new_place(r, r->b.func, name, IR_SPACE_LOCAL, contents);
+    if (spirv_words_left(r) && !table_id)
         spirv_store(r, &place, spirv_operand(r));
     spirv_result(r, spirv_pointer_to(r, type, place));
 }

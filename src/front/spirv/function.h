@@ -10,6 +10,7 @@ struct spirv_function {
     spirv_place result; /* Where a large one goes. */
     VEC(spirv_function *) callees;
     uint32_t caller_count;
+    map tables; /* From tables.c. */
 };
 
 /* A value that a block gives to a phi of one of its successors. */
@@ -48,6 +49,13 @@ void spirv_read_local_variable(spirv_reader *r);
 spirv_block *spirv_find_block(spirv_reader *r, uint32_t id);
 /* Finds the blocks of the current function, from its first label on, in the order of ir.h. */
 spirv_blocks spirv_order_blocks(spirv_reader *r);
+
+/* ---- tables.c ---- */
+
+/* Sees each instruction of the current function, before any is translated. */
+void spirv_note_table_use(spirv_reader *r);
+/* The id of the constant that is all that a variable ever holds, or 0. */
+uint32_t spirv_table_in(const spirv_reader *r, uint32_t variable_id);
 
 /* ---- flow.c ---- */
 

@@ -1,6 +1,7 @@
 /* The loads, stores and copies of whole values. */
 #include <inttypes.h>
 
+#include "front/spirv/function.h"
 #include "front/spirv/row.h"
 
 /* ---- Places ---- */
@@ -119,9 +120,7 @@ static void copy(spirv_reader *r, const spirv_place *to, const spirv_place *from
 static void write_constant(spirv_reader *r, uint8_t *bytes, const spirv_type *type,
                            spirv_value value) {
     spirv_spend(r, 1);
-    if (value.scalars && type->kind == KIND_SCALAR)
-        memcpy(bytes, &value.scalars[0]->bits, type->size_bytes);
-    if (value.scalars && spirv_is_device_address(type))
+    if (value.scalars && (type->kind == KIND_SCALAR || spirv_is_device_address(type)))
         memcpy(bytes, &value.scalars[0]->bits, type->size_bytes);
     if (!spirv_is_composite(type) || !type->scalar_count || (!value.scalars && !value.parts))
         return;
@@ -203,7 +202,7 @@ static void read_memory_operands(spirv_reader *r, spirv_place *place) {
         spirv_word(r);
     if (mask & SpvMemoryAccessMakePointerVisibleMask)
         spirv_word(r);
-    if (!align_bytes || place->whole || place->limit_bytes || place->buffers)
+    if (!align_bytes || !spirv_is_raw(place))
         return;
     place->at.offset = place_address(&r->b, &place->at).offset;
     place->at.constant_bytes = 0;
@@ -218,6 +217,8 @@ READ(load) {
 }
 
 READ(store) {
+    if (spirv_words_left(r) && spirv_table_in(r, r->words[r->instr.next]))
+        return;
     spirv_place to = spirv_pointer(r);
     spirv_value value = spirv_operand(r);
     read_memory_operands(r, &to);

@@ -64,7 +64,7 @@ static spirv_block *find_blocks(spirv_reader *r, map *wide_ids) {
             spirv_require(r, !block->branch_start, "the block has ended already");
             block->branch_start = instr->start;
             break;
-        default: break;
+        default: spirv_note_table_use(r); break;
         }
     }
     vec_each (start, &phis)

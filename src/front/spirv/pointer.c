@@ -6,16 +6,12 @@
 
 /* ---- Bounds ---- */
 
-static bool is_raw(const spirv_place *place) {
-    return !place->whole && !place->limit_bytes;
-}
-
 static ir_value *limit_of(spirv_reader *r, const spirv_place *place) {
     ir_builder *b = &r->b;
     const spirv_type *whole = place->whole;
     if (!whole)
         return place->limit_bytes;
-    ir_value *fixed_bytes = ir_const(b, ir_address_type(place->at.space), whole->size_bytes);
+    ir_value *fixed_bytes = ir_const(b, ir_address_type(place->at.space), spirv_used_bytes(whole));
     if (!whole->unsized)
         return fixed_bytes;
     ir_value *length = ir_op1(b, IR_ARRAY_LENGTH, place->at.base);
@@ -32,7 +28,7 @@ static bool is_measured(const spirv_place *array) {
 /* Of a runtime-sized array. */
 static ir_value *length_of(spirv_reader *r, const spirv_place *array) {
     ir_builder *b = &r->b;
-    spirv_require(r, !is_raw(array) && array->at.space == IR_SPACE_GLOBAL,
+    spirv_require(r, !spirv_is_raw(array) && array->at.space == IR_SPACE_GLOBAL,
                   "only an array in a buffer has a length");
     if (is_measured(array))
         return ir_op1(b, IR_ARRAY_LENGTH, array->at.base);
@@ -64,8 +60,8 @@ static ir_value *raw_base(spirv_reader *r, const place_sum *at) {
 static void carry(spirv_reader *r, const spirv_place *place, uint64_t count, ir_value **scalars) {
     ir_pointer address = place_address(&r->b, &place->at);
     spirv_require(r,
-                  is_raw(place) || address.access.align_bytes >=
-                                       promised_alignment(place->type, place->at.space),
+                  spirv_is_raw(place) || address.access.align_bytes >=
+                                             promised_alignment(place->type, place->at.space),
                   "the pointer is not aligned");
     if (count == 1) {
         *scalars = ir_op2(&r->b, IR_IADD, address.base, address.offset);
@@ -116,7 +112,7 @@ spirv_value spirv_pointer_to(spirv_reader *r, const spirv_type *type, spirv_plac
     spirv_match(r, place.type, spirv_pointee(r, type));
     spirv_require(r,
                   spirv_space_of(type->storage) == place.at.space &&
-                      (place.buffers || spirv_is_device_address(type) == is_raw(&place)),
+                      spirv_is_device_address(type) == spirv_is_raw(&place),
                   "its result has the wrong storage class");
     return (spirv_value){type, .place = arena_copy(r->mem, &place, sizeof place)};
 }
@@ -175,7 +171,7 @@ static spirv_place follow_index(spirv_reader *r, spirv_place place) {
         return spirv_place_of_part(&place, (uint32_t)index->bits);
 
     spirv_require(r, type->kind != KIND_STRUCT, "a struct's index must be a constant in range");
-    if (is_raw(&place)) {
+    if (spirv_is_raw(&place)) {
         step(r, &place.at, index, type->stride_bytes);
     } else {
         ir_value *count = type->count ? ir_const_u32(&r->b, type->count) : length_of(r, &place);
@@ -200,7 +196,8 @@ READ(access_chain) {
 /* Of the array that the pointer points into. */
 static uint32_t stride_of(spirv_reader *r, const spirv_type *pointer) {
     const spirv_type *element = spirv_pointee(r, pointer);
-    if (pointer->stride_bytes && element != element->plain)
+    bool is_explicit = pointer->storage != SpvStorageClassWorkgroup || r->has_shared_blocks;
+    if (pointer->stride_bytes && is_explicit)
         return pointer->stride_bytes;
     return (uint32_t)MAX(align_up(element->size_bytes, element->align_bytes), 1);
 }
@@ -215,9 +212,9 @@ READ(pointer_access_chain) {
     pointer.place = NULL;
     spirv_place place = spirv_place_of_pointer(r, pointer);
     step(r, &place.at, read_index(r), stride_bytes);
-    if (!is_raw(&place)) {
+    if (!spirv_is_raw(&place)) {
         ir_builder *b = &r->b;
-        uint64_t size_bytes = MAX(place.type->size_bytes, 1);
+        uint64_t size_bytes = MAX(spirv_used_bytes(place.type), 1);
         ir_value *limit = place.limit_bytes;
         ir_value *beyond = ir_op2(b, IR_UMIN, limit, ir_const(b, limit->type, size_bytes - 1));
         place.at.guard =
@@ -234,33 +231,38 @@ READ(array_length) {
     spirv_place array = spirv_place_of_part(&block, member);
     spirv_require(r, array.type->kind == KIND_ARRAY && !array.type->count,
                   "it needs a runtime-sized array");
-    const spirv_type *type = spirv_result_type(r);
-    spirv_require(r, type->kind == KIND_SCALAR, "its result has the wrong type");
-    spirv_value length = spirv_new_value(r, type);
-    length.scalars[0] = length_of(r, &array);
-    spirv_result(r, length);
+    spirv_scalar_result(r, length_of(r, &array));
 }
 
 /* ---- Comparing ---- */
 
-static ir_value *raw_address(const spirv_call *call, spirv_value pointer) {
-    spirv_place place = spirv_place_of_pointer(call->r, pointer);
-    spirv_require(call->r, pointer.type->scalar_count != POINTER_GUARD,
+/* Workgroup memory may start at 0, so a null pointer gets an address that nothing has. */
+static ir_value *read_address(spirv_reader *r) {
+    spirv_place place = spirv_pointer(r);
+    spirv_require(r, !place.buffers && place.at.space <= IR_SPACE_SHARED,
                   "a pointer of this storage class cannot be compared");
-    ir_value *base = raw_base(call->r, &place.at);
-    return calc_add(&call->m, base, place_address(&call->r->b, &place.at).offset);
+    ir_builder *b = &r->b;
+    ir_value *base = raw_base(r, &place.at);
+    ir_value *address = ir_op2(b, IR_IADD, base, place_address(b, &place.at).offset);
+    if (!place.limit_bytes)
+        return address;
+    ir_value *is_null = ir_op_const(b, IR_IEQ, place.limit_bytes, 0);
+    return ir_op3(b, IR_SELECT, is_null, ir_const(b, address->type, UINT64_MAX), address);
 }
 
-WHOLE(compare) {
-    ir_value *x = raw_address(call, call->args[0]);
-    *out = calc_op2(m, call->row->op, x, raw_address(call, call->args[1]));
+READ(compare) {
+    ir_value *x = read_address(r);
+    spirv_scalar_result(r, ir_op2(&r->b, row->op, x, read_address(r)));
 }
 
-WHOLE(difference) {
-    ir_value *x = raw_address(call, call->args[0]);
-    ir_value *bytes = calc_sub(m, x, raw_address(call, call->args[1]));
-    ir_value *stride = calc_bits(m, bytes, stride_of(call->r, call->args[0].type));
-    *out = calc_resize(m, call->result.type->scalar, calc_op2(m, IR_SDIV, bytes, stride));
+READ(difference) {
+    uint32_t first = r->instr.next;
+    uint32_t stride_bytes = stride_of(r, spirv_operand(r).type);
+    r->instr.next = first;
+    ir_value *x = read_address(r), *bytes = ir_op2(&r->b, IR_ISUB, x, read_address(r));
+    ir_value *count = ir_op_const(&r->b, IR_SDIV, bytes, stride_bytes);
+    calc m = spirv_calc(r, IR_I32);
+    spirv_scalar_result(r, calc_convert(&m, IR_SRESIZE, spirv_result_type(r)->scalar, count));
 }
 
 const spirv_row SPIRV_POINTER_ROWS[] = {
@@ -269,8 +271,8 @@ const spirv_row SPIRV_POINTER_ROWS[] = {
     {SpvOpPtrAccessChain, .read = pointer_access_chain},
     {SpvOpInBoundsPtrAccessChain, .read = pointer_access_chain},
     {SpvOpArrayLength, .read = array_length},
-    {SpvOpPtrEqual, "b:.=", .op = IR_IEQ, .whole = compare},
-    {SpvOpPtrNotEqual, "b:.=", .op = IR_INE, .whole = compare},
-    {SpvOpPtrDiff, "i:.=", true, .whole = difference},
+    {SpvOpPtrEqual, .op = IR_IEQ, .read = compare},
+    {SpvOpPtrNotEqual, .op = IR_INE, .read = compare},
+    {SpvOpPtrDiff, .read = difference},
     {0},
 };

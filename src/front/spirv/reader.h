@@ -85,7 +85,8 @@ typedef struct spirv_reader {
     spirv_words entries, modes; /* Where their instructions start. */
     VEC(spirv_variable *) variables;
     const spirv_value *group_size; /* The constant that overrides each entry point's size. */
-    bool shared_is_explicit;       /* Workgroup memory is laid out by decorations. */
+    bool shared_is_explicit;       /* Workgroup memory may be laid out by decorations. */
+    bool has_shared_blocks;        /* And some of it is. */
     ir_float_mode float_modes[IR_F64 + 1];
     bool keeps_special_floats[IR_F64 + 1]; /* Subnormal or infinite ones. */
 

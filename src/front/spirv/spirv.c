@@ -9,8 +9,13 @@ enum { MAGIC_WORD, VERSION_WORD, GENERATOR_WORD, BOUND_WORD, SCHEMA_WORD, HEADER
 enum { FIRST_VERSION = 0x10000, LAST_VERSION = 0x10600 };
 
 /* These are newer than the oldest header that keel builds with. */
-enum { OP_TYPE_UNTYPED_POINTER_KHR = 4417, OP_TYPE_COOPERATIVE_MATRIX_KHR = 4456 };
-enum { OP_EXT_INST_WITH_FORWARD_REFS_KHR = 4433 };
+enum {
+    OP_TYPE_UNTYPED_POINTER_KHR = 4417,
+    OP_EXT_INST_WITH_FORWARD_REFS_KHR = 4433,
+    OP_TYPE_COOPERATIVE_MATRIX_KHR = 4456,
+    OP_TYPE_TENSOR_LAYOUT_NV = 5370,
+    OP_TYPE_TENSOR_VIEW_NV = 5371,
+};
 
 static void read_header(spirv_reader *r, const keel_source *source) {
     spirv_require(r, source->size >= HEADER_WORDS * sizeof(uint32_t),
@@ -56,6 +61,8 @@ static const char *missing_feature(spirv_reader *r) {
     case SpvOpTypeSampler:
     case SpvOpTypeSampledImage: return "images";
     case SpvOpTypeCooperativeMatrixNV:
+    case OP_TYPE_TENSOR_LAYOUT_NV:
+    case OP_TYPE_TENSOR_VIEW_NV:
     case OP_TYPE_COOPERATIVE_MATRIX_KHR: return "cooperative matrices";
     case SpvOpTypeRayQueryKHR:
     case SpvOpTypeAccelerationStructureKHR: return "ray queries";

@@ -73,8 +73,7 @@ static atomic read_target(spirv_reader *r, bool writes) {
     if (writes)
         spirv_check_writable(r, &place);
     ir_pointer at = spirv_address(r, &place);
-    bool is_trusted = !place.whole && !place.limit_bytes;
-    spirv_require(r, is_trusted || at.access.align_bytes >= place.type->size_bytes,
+    spirv_require(r, spirv_is_raw(&place) || at.access.align_bytes >= place.type->size_bytes,
                   "the pointer is not aligned");
     at.access.align_bytes = MAX(at.access.align_bytes, place.type->align_bytes);
     at.access.order = ordering.order;
@@ -86,15 +85,9 @@ static ir_value *read_number(spirv_reader *r, atomic target) {
     return spirv_operand_of(r, target.type).scalars[0];
 }
 
-static void give_old_value(spirv_reader *r, atomic target, ir_value *old) {
-    spirv_value result = spirv_new_value(r, target.type);
-    result.scalars[0] = old;
-    spirv_result(r, result);
-}
-
 READ(load) {
     atomic from = read_target(r, false);
-    give_old_value(r, from, ir_load(&r->b, from.at, from.type->scalar, 1)->results);
+    spirv_scalar_result(r, ir_load(&r->b, from.at, from.type->scalar, 1)->results);
 }
 
 READ(store) {
@@ -110,14 +103,14 @@ READ(update) {
     ir_value *x = is_step ? ir_const(&r->b, target.type->scalar, 1) : read_number(r, target);
     if (row->op == IR_ISUB)
         x = calc_negate(&m, x);
-    give_old_value(r, target, ir_atomic(&r->b, row->variant, target.at, x));
+    spirv_scalar_result(r, ir_atomic(&r->b, row->variant, target.at, x));
 }
 
 READ(compare_exchange) {
     atomic target = read_target(r, true);
     spirv_constant(r); /* The semantics of a failure, which are no stronger. */
     ir_value *desired = read_number(r, target), *expected = read_number(r, target);
-    give_old_value(r, target, ir_compare_swap(&r->b, target.at, expected, desired));
+    spirv_scalar_result(r, ir_compare_swap(&r->b, target.at, expected, desired));
 }
 
 #define UPDATE(opcode, combiner)                                                                   \

@@ -96,6 +96,7 @@ static void lay_out_elements(spirv_reader *r, spirv_type *type, uint64_t stride_
     check_size(r, type->count, stride_bytes);
     type->stride_bytes = (uint32_t)stride_bytes;
     type->size_bytes = type->count * stride_bytes;
+    type->tail_padding_bytes = type->count ? stride_bytes - spirv_used_bytes(element) : 0;
     type->align_bytes = element->align_bytes;
     if (type->kind == KIND_VECTOR && is_pow2(type->size_bytes))
         type->align_bytes = MIN(type->size_bytes, PLACE_MAX_ALIGN_BYTES);
@@ -147,7 +148,7 @@ static void decorate_member(spirv_reader *r, uint32_t id, uint32_t index, spirv_
 }
 
 static void lay_out_members(spirv_reader *r, spirv_type *type, bool as_decorated) {
-    type->size_bytes = 0;
+    uint64_t used_bytes = type->size_bytes = 0;
     type->align_bytes = 1;
     for (uint32_t i = 0; i < type->count; i++) {
         spirv_member *member = &type->members[i];
@@ -159,9 +160,11 @@ static void lay_out_members(spirv_reader *r, spirv_type *type, bool as_decorated
                           (i == type->count - 1 && member->offset_bytes >= type->size_bytes),
                       "a runtime-sized array must come last");
         type->size_bytes = MAX(type->size_bytes, member->offset_bytes + member->type->size_bytes);
+        used_bytes = MAX(used_bytes, member->offset_bytes + spirv_used_bytes(member->type));
         type->align_bytes = MAX(type->align_bytes, member->type->align_bytes);
         type->tail_stride_bytes = member->type->tail_stride_bytes;
     }
+    type->tail_padding_bytes = (uint32_t)(type->size_bytes - used_bytes);
     check_size(r, 1, type->size_bytes);
 }
 
@@ -258,7 +261,7 @@ static void read_array(spirv_reader *r, spirv_type *type) {
         return;
     }
     uint64_t count = spirv_constant(r);
-    spirv_require(r, count, "an array needs at least one element");
+    count = MAX(count, 1); /* Specialisation leaves arrays empty that the code then never uses. */
     if (count > UINT32_MAX)
         spirv_refuse(r, "the array is longer than the limit of 2^32 - 1");
     check_size(r, count, type->element->scalar_count);

@@ -36,8 +36,9 @@ struct spirv_type {
     const spirv_type *element; /* Also what a pointer points to, and what a function gives. */
     spirv_member *members;     /* Also a function's parameters. */
     SpvStorageClass storage;
-    uint64_t scalar_count; /* In a value. */
-    uint64_t size_bytes;   /* A runtime-sized array counts as empty. */
+    uint64_t scalar_count;       /* In a value. */
+    uint64_t size_bytes;         /* A runtime-sized array counts as empty. */
+    uint32_t tail_padding_bytes; /* Which a buffer need not have. */
     uint32_t align_bytes;
     /* From one element to the next. In a row-major matrix, the columns have the wider stride. */
     uint32_t stride_bytes;
@@ -50,6 +51,10 @@ struct spirv_type {
 /* A pointer's scalars. A device address has only the base, and a pointer into memory that clamps
  * its indices only the first two. The limit is the bytes that its variable has. */
 enum { POINTER_BASE, POINTER_OFFSET, POINTER_GUARD, POINTER_LIMIT, POINTER_MAX_SCALARS };
+
+static inline uint64_t spirv_used_bytes(const spirv_type *type) {
+    return type->size_bytes - type->tail_padding_bytes;
+}
 
 static inline bool spirv_is_large(const spirv_type *type) {
     return type->scalar_count > PLACE_MAX_SMALL_SCALARS;

@@ -39,6 +39,14 @@ void spirv_result(spirv_reader *r, spirv_value value) {
     spirv_define(r, r->instr.result_id, ID_VALUE)->value = arena_copy(r->mem, &value, sizeof value);
 }
 
+void spirv_scalar_result(spirv_reader *r, ir_value *scalar) {
+    const spirv_type *type = spirv_result_type(r);
+    spirv_require(r, type->kind == KIND_SCALAR, "its result has the wrong type");
+    spirv_value value = spirv_new_value(r, type);
+    value.scalars[0] = scalar;
+    spirv_result(r, value);
+}
+
 /* ---- Operands ---- */
 
 /* The IR lets a value leave its loop only through a phi. This takes it out through a variable, for

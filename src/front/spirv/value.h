@@ -16,6 +16,11 @@ typedef struct spirv_place {
     bool aliased; /* Other bindings may overlap it. */
 } spirv_place;
 
+/* Whether a device address reaches it, so that nothing bounds it. */
+static inline bool spirv_is_raw(const spirv_place *place) {
+    return !place->whole && !place->limit_bytes && !place->buffers;
+}
+
 /* A small value has its scalars, in the order of its type. A pointer may have a place instead.
  * A large value has a place that nothing changes, or parts that are all constant, or neither if it
  * is all zeros. */
@@ -44,6 +49,7 @@ spirv_value spirv_new_value(spirv_reader *r, const spirv_type *type);
 spirv_value spirv_zero(spirv_reader *r, const spirv_type *type);
 /* Gives the current instruction its result, which must fit its type. */
 void spirv_result(spirv_reader *r, spirv_value value);
+void spirv_scalar_result(spirv_reader *r, ir_value *scalar);
 
 /* As it can be used here. A pointer has its scalars. */
 spirv_value spirv_value_of(spirv_reader *r, uint32_t id);

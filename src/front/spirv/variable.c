@@ -21,6 +21,8 @@ void spirv_read_variable(spirv_reader *r) {
                   "its type has another storage class");
     if (spirv_words_left(r))
         variable->initial = spirv_operand_of(r, variable->type->element);
+    r->has_shared_blocks |= variable->type->storage == SpvStorageClassWorkgroup &&
+                            r->shared_is_explicit && spirv_is_block(r, variable->type->element);
     spirv_define(r, variable->id, ID_VARIABLE)->variable = variable;
     vec_push(r->mem, &r->variables, variable);
 }
@@ -135,14 +137,14 @@ static spirv_place declare_parameter(spirv_reader *r, const spirv_variable *firs
     const spirv_type *whole = common_type(r, first);
     *parameter = binding_of(r, first);
     parameter->name = spirv_keep(r, name);
-    parameter->min_bytes = whole->size_bytes + whole->tail_stride_bytes;
+    parameter->min_bytes = spirv_used_bytes(whole) + whole->tail_stride_bytes;
     for (const spirv_variable *view = first; view; view = view->next_view) {
         const spirv_type *block = block_of(r, view);
         spirv_require(r, !block->holds_pointer, "this memory cannot hold a pointer");
         spirv_require(r, !block->unsized || block->tail_stride_bytes,
                       "a buffer holds other buffers");
         parameter->writable |= is_writable(r, view);
-        parameter->min_bytes = MAX(parameter->min_bytes, block->size_bytes);
+        parameter->min_bytes = MAX(parameter->min_bytes, spirv_used_bytes(block));
     }
     parameter->type = spirv_reflect(r, whole);
 
