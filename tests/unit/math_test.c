@@ -217,24 +217,28 @@ static bool check(const char *device, const function *f, ir_type type, bool appr
     argument_list inputs = make_inputs(&mem, f, type, approximate);
     const uint64_t *results = evaluate(&mem, device, f, type, approximate, &inputs);
     double worst = 0;
-    uint32_t worst_at = 0;
+    arguments worst_input = {0};
+    uint64_t worst_result = 0;
     for (uint32_t i = 0; i < inputs.count; i++) {
         if (f->unary && i && inputs.items[i].x == inputs.items[i - 1].x &&
             results[i] == results[i - 1])
             continue;
         double error = error_ulps(f, type, inputs.items[i], ir_float_from_bits(type, results[i]),
                                   approximate ? f->approximate_floor : 0);
-        worst_at = error > worst ? i : worst_at;
-        worst = fmax(worst, error);
+        if (error > worst) {
+            worst = error;
+            worst_input = inputs.items[i];
+            worst_result = results[i];
+        }
     }
     if (prints_table)
         printf(" %.2f |", worst);
     if (worst > limit_ulps)
         print_error("on %s, %s.%s%s of %a, %a is %a: %.17g ulp from the truth\n", device,
                     IR_OPS[f->op].name, IR_TYPE_WORDS[type], approximate ? " [approximate]" : "",
-                    ir_float_from_bits(type, inputs.items[worst_at].x),
-                    ir_float_from_bits(type, inputs.items[worst_at].y),
-                    ir_float_from_bits(type, results[worst_at]), worst);
+                    ir_float_from_bits(type, worst_input.x),
+                    ir_float_from_bits(type, worst_input.y), ir_float_from_bits(type, worst_result),
+                    worst);
     arena_free(&mem);
     return worst <= limit_ulps;
 }

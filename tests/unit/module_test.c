@@ -192,6 +192,20 @@ TEST(containers_and_ir_text_hold_the_whole_program) {
     }
 }
 
+TEST(stored_code_needs_no_compile) {
+    keel_module *first = two_entries();
+    bytes stored = emit(first, KEEL_FORMAT_CONTAINER, "sm_90");
+    keel_module *second = compile(stored.data, stored.size, false);
+    keel_error err;
+    const kernel_code *code;
+    assert_ok(module_code(second, keel_module_entry(second, 1), "sm_90", &code, &err), err);
+    assert_ptr_equal(code, &second->stored.codes.items[1].kernel);
+    check_same(emit(first, KEEL_FORMAT_CUBIN, "sm_90"), emit(second, KEEL_FORMAT_CUBIN, "sm_90"));
+    check_same(stored, emit(second, KEEL_FORMAT_CONTAINER, "sm_90"));
+    keel_module_release(first);
+    keel_module_release(second);
+}
+
 TEST(a_container_stays_unchecked) {
     keel_module *checked = two_entries(),
                 *unchecked = compile(TWO_ENTRIES, strlen(TWO_ENTRIES), true);
@@ -288,6 +302,7 @@ int main(void) {
         cmocka_unit_test(threads_share_one_compile),
         cmocka_unit_test(emitting_needs_a_fitting_target),
         cmocka_unit_test(containers_and_ir_text_hold_the_whole_program),
+        cmocka_unit_test(stored_code_needs_no_compile),
         cmocka_unit_test(a_container_stays_unchecked),
         cmocka_unit_test(every_cut_or_changed_byte_is_refused),
         cmocka_unit_test(later_releases_may_add_sections_and_change_code),
