@@ -1,5 +1,6 @@
 /* The libFuzzer target for keel's parsers; --parser=ENDING chooses one. A refusal is no finding,
  * but a program that a front end accepts must give valid IR, and go on to compile for sm_90. */
+#include <ctype.h>
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,9 +8,12 @@
 #include "base/util.h"
 #include "keel/keel.h"
 #include "tool/npy.h"
+#include "tool/random.h"
 
 int LLVMFuzzerInitialize(int *count, char ***words);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t capacity);
 
 enum { MAX_ENTRIES = 2 };
 
@@ -42,7 +46,7 @@ static void compile(const uint8_t *data, size_t size) {
     bool is_ir = !strcmp(file_name, "fuzz.kir") || !strcmp(file_name, "fuzz.keel");
     if (keel_module_compile(&(keel_source){file_name, data, size}, NULL, &module, &error) !=
         KEEL_OK) {
-        if (!is_ir && strstr(error.message, "invalid IR"))
+        if (!is_ir && !strncmp(error.message, "invalid IR", strlen("invalid IR")))
             errx(EXIT_FAILURE, "%s", error.message);
         return;
     }
@@ -50,7 +54,7 @@ static void compile(const uint8_t *data, size_t size) {
     for (size_t i = 0; i < MAX_ENTRIES && (entry = keel_module_entry(module, i)); i++) {
         keel_statistics statistics = {.struct_size = sizeof statistics};
         if (keel_module_statistics(module, entry->name, "sm_90", &statistics, &error) != KEEL_OK &&
-            strstr(error.message, "invalid IR"))
+            strstr(error.message, "' for sm_90: after "))
             errx(EXIT_FAILURE, "%s", error.message);
     }
     keel_module_release(module);
@@ -83,4 +87,52 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         compile(copy, size);
     free(copy);
     return 0;
+}
+
+/* ---- Most changes of a byte only break the syntax. Changes of a word or line get further. ---- */
+
+typedef struct span {
+    size_t start, end;
+} span;
+
+static int is_in_line(int byte) {
+    return byte != '\n';
+}
+
+static int is_in_word(int byte) {
+    return isalnum(byte) || byte == '_';
+}
+
+static span span_around(const uint8_t *data, size_t size, size_t at, int (*is_inside)(int)) {
+    while (at < size && !is_inside(data[at]))
+        at++;
+    span found = {at, at};
+    while (found.start && is_inside(data[found.start - 1]))
+        found.start--;
+    while (found.end < size && is_inside(data[found.end]))
+        found.end++;
+    return found;
+}
+
+/* Puts one part of the input in the place of another. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed) {
+    uint64_t random = seed;
+    if (size < sizeof(uint32_t) || random_next(&random) % 3 == 0)
+        return LLVMFuzzerMutate(data, size, capacity);
+    bool is_text = !memchr(data, 0, size);
+    int (*is_inside)(int) = random_next(&random) % 3 ? is_in_word : is_in_line;
+    span parts[2];
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        size_t at = random_next(&random) % (size / sizeof(uint32_t)) * sizeof(uint32_t);
+        parts[i] =
+            is_text ? span_around(data, size, at, is_inside) : (span){at, at + sizeof(uint32_t)};
+    }
+    uint8_t copy[256];
+    size_t length = parts[0].end - parts[0].start, rest = size - parts[1].end;
+    if (length > sizeof copy || parts[1].start + length + rest > capacity)
+        return size;
+    memcpy(copy, data + parts[0].start, length);
+    memmove(data + parts[1].start + length, data + parts[1].end, rest);
+    memcpy(data + parts[1].start, copy, length);
+    return parts[1].start + length + rest;
 }

@@ -94,7 +94,7 @@ def fuzz(parser: str, build: Path, seconds: int) -> bool:
             (corpus / f"seed{i}").write_bytes(seed)
     log = build / f"fuzz/{parser}.log"
     options = [f"-max_total_time={seconds}", f"-max_len={MAX_INPUT_BYTES}", "-timeout=60"]
-    options += [f"--parser={parser}", f"-artifact_prefix={build}/fuzz/{parser}-"]
+    options += ["-mutate_depth=2", f"--parser={parser}", f"-artifact_prefix={build}/fuzz/{parser}-"]
     with log.open("wb") as out:
         command = [str(build / "fuzz/tests/keel-fuzz-parsers"), *options, str(corpus)]
         failed = subprocess.run(command, stderr=out).returncode != 0

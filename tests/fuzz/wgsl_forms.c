@@ -65,7 +65,7 @@ const wgsl_form WGSL_EXPRESSIONS[] = {
     {"u", "table[$x]", 0},
     {"u", "table[$k]", 0},
     {"u", "record.words[$x]", 0},
-    {"u", "PRIMES[$x]", 0},
+    {"u", "PRIMES[$u & 7]", 0},
     {"u", "tile[local * 4 + ($u & 3)]", NEEDS_TILE},
     {"u", "$v[$u & 3]", 0},
     {"u", "dot($v, $v)", 0},
