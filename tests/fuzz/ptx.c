@@ -123,8 +123,8 @@ static void write_helper_call(writer *w) {
 
 static void write_instruction(writer *w) {
     static const ptx_forms *const FORMS[] = {
-        &PTX_INTEGER_FORMS, &PTX_INTEGER_FORMS, &PTX_INTEGER_FORMS, &PTX_MEMORY_FORMS,
-        &PTX_MEMORY_FORMS,  &PTX_WIDE_FORMS,    &PTX_FLOAT_FORMS};
+        &RANDOM_INTEGER_FORMS, &RANDOM_INTEGER_FORMS, &RANDOM_INTEGER_FORMS, &RANDOM_MEMORY_FORMS,
+        &RANDOM_MEMORY_FORMS,  &RANDOM_WIDE_FORMS,    &RANDOM_FLOAT_FORMS};
     choices_enter(w->c, ';');
     if (choose_chance(w->c, 6) && w->helpers && w->in_kernel)
         write_helper_call(w);
@@ -139,7 +139,7 @@ static void write_branch(writer *w) {
     uint32_t kind = choose(w->c, KINDS_OF_BRANCH), target = choose(w->c, w->block_count + 1);
     bool goes_back = target <= w->block, is_guarded = goes_back || kind != ALWAYS;
     if (kind != NONE && is_guarded)
-        write_form(w, &PTX_TESTS);
+        write_form(w, &RANDOM_TESTS);
     if (kind == LEAVE && !w->has_meetings) {
         write_line(w, "and.pred %q, %q, $p;");
         write_line(w, w->in_kernel ? "@%q st.global.u32 [%cells+56], $r; @%q <ret|exit>;"
@@ -181,7 +181,7 @@ static void write_kernel_region(writer *w) {
     choices_leave(w->c);
     while (w->has_meetings && choose_more(w->c, 60)) {
         choices_enter(w->c, 'M');
-        write_form(w, &PTX_MEETING_FORMS);
+        write_form(w, &RANDOM_MEETING_FORMS);
         choices_leave(w->c);
     }
     if (repeats) {

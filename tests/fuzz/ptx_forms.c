@@ -16,7 +16,7 @@
 /* Sets %a to `base` plus the bits of a register that `mask` keeps. */
 #define AT(base, mask) "and.b32 %t, $r, " mask "; cvt.u64.u32 %a, %t; add.s64 %a, %a, " base "; "
 
-FORMS(PTX_INTEGER_FORMS,
+FORMS(RANDOM_INTEGER_FORMS,
     "?add.s32 $r, $r, #r;",
     "?<add|sub|mul.lo|mul.hi|min|max>.<s|u>32 $r, $r, #r;",
     "?<add|sub>.s32 $r, #r, $r;",
@@ -53,7 +53,7 @@ FORMS(PTX_INTEGER_FORMS,
     "?<not|mov>.pred $p, $p;",
     "?cvt.<s32.s8|u32.u8|s32.s16|u32.u16|sat.u32.s32|sat.s32.u32|sat.u8.s32> $r, $r;");
 
-FORMS(PTX_WIDE_FORMS,
+FORMS(RANDOM_WIDE_FORMS,
     "?<add|sub|mul.lo|mul.hi|min|max>.<s|u>64 $l, $l, #l;",
     "?<add|sub>.s64 $l, $l, #l;",
     "?<and|or|xor>.b64 $l, $l, #l;",
@@ -82,7 +82,7 @@ FORMS(PTX_WIDE_FORMS,
     "?mov.b32 $r, {$h, $h};",
     "?setp." ORDER ".<s|u>16 $p, $h, $h;");
 
-FORMS(PTX_FLOAT_FORMS,
+FORMS(RANDOM_FLOAT_FORMS,
     "?<add|sub|mul>." ROUND "<||.ftz><|||.sat>.f32 $f, $f, #f;",
     "?<add|sub|mul>.rn.f32 $f, $f, #f;",
     "?fma." ROUND "<||.ftz>.f32 $f, $f, #f, #f;",
@@ -106,7 +106,7 @@ FORMS(PTX_FLOAT_FORMS,
     "?setp." FLOAT_ORDER ".f64 $p, $d, $d;");
 
 /* Each word that threads share has one atomic operation, which commutes, and no old value is used. */
-FORMS(PTX_MEMORY_FORMS,
+FORMS(RANDOM_MEMORY_FORMS,
     "?st.global.u32 [%cells+<0|4|8|12|16>], $r;",
     "?ld.global<|.nc>.u32 $r, [%in+<0|4|8|12|64>];",
     AT("%in", "1020") "?ld.global<|.nc>.<u32|u8|s8|s16> $r, [%a];",
@@ -131,14 +131,14 @@ FORMS(PTX_MEMORY_FORMS,
     "?red.global.<xor.b32 [%totals+16]|max.s32 [%totals+20]|min.u32 [%totals+24]>, $r;",
     "?atom.global.<add.u64 %a, [%totals+32]|max.u64 %a, [%totals+40]>, $l;");
 
-FORMS(PTX_TESTS,
+FORMS(RANDOM_TESTS,
     "mov.pred %q, $p;",
     "setp." ORDER ".<s|u>32 %q, $r, $r;",
     "and.b32 %t, $r, <1|3|4|6>; setp.<eq|ne>.u32 %q, %t, 0;",
     "mov.u32 %t, %tid.x; setp.<lt|ge>.u32 %q, %t, $s;",
     "mov.u32 %t, %ctaid.x; setp.<eq|ne>.u32 %q, %t, 0;");
 
-FORMS(PTX_MEETING_FORMS,
+FORMS(RANDOM_MEETING_FORMS,
     "bar.sync 0; and.b32 %t, $r, 508; mov.u32 %u, tiles; add.s32 %t, %t, %u; "
     "ld.shared.u32 $r, [%t]; bar.sync 0;",
     "bar.red.popc.u32 $r, 0, $p;",

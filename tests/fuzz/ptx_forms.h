@@ -13,6 +13,7 @@ typedef struct ptx_forms {
     uint32_t count;
 } ptx_forms;
 
-extern const ptx_forms PTX_INTEGER_FORMS, PTX_WIDE_FORMS, PTX_FLOAT_FORMS, PTX_MEMORY_FORMS;
-extern const ptx_forms PTX_TESTS;         /* Each sets %q. */
-extern const ptx_forms PTX_MEETING_FORMS; /* For where the whole workgroup meets. */
+extern const ptx_forms RANDOM_INTEGER_FORMS, RANDOM_WIDE_FORMS, RANDOM_FLOAT_FORMS,
+    RANDOM_MEMORY_FORMS;
+extern const ptx_forms RANDOM_TESTS;         /* Each sets %q. */
+extern const ptx_forms RANDOM_MEETING_FORMS; /* For where the whole workgroup meets. */
