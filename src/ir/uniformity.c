@@ -33,6 +33,8 @@ static bool varies_by_itself(const ir_instr *instr, ir_span span) {
     case IR_TO_GENERIC:
         return space == IR_SPACE_LOCAL || space == IR_SPACE_GENERIC ||
                (space == IR_SPACE_SHARED && span == IR_SPAN_LAUNCH);
+    case IR_CYCLES:
+    case IR_NANOSECONDS:
     case IR_ATOMIC:
     case IR_COMPARE_SWAP:
     case IR_CALL:

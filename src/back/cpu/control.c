@@ -6,6 +6,7 @@
  * stand aside at first, and lanes that did run ahead wait at the next subgroup operation. */
 #include <assert.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "back/cpu/slice.h"
 
@@ -280,6 +281,12 @@ static const cpu_instr *run_active_mask(cpu_slice *slice, const cpu_instr *instr
 
 /* ---- Running ---- */
 
+static uint64_t now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
 static const cpu_instr *run_other(cpu_slice *slice, const cpu_instr *instr, cpu_vectors vectors) {
     switch (instr->op) {
     case IR_LOAD:
@@ -303,6 +310,10 @@ static const cpu_instr *run_other(cpu_slice *slice, const cpu_instr *instr, cpu_
     case IR_FENCE: /* A workgroup is all on one host thread. */
         if (instr->access.scope != IR_SCOPE_WORKGROUP)
             atomic_thread_fence(memory_order_seq_cst);
+        return instr + 1;
+    case IR_CYCLES: /* This device counts one for each nanosecond. */
+    case IR_NANOSECONDS:
+        set_uniform(register_at(slice, instr->results[0]), true, now_ns());
         return instr + 1;
     case CPU_FRAME_BASE:
         set_uniform(register_at(slice, instr->results[0]), false, slice->frame->local_base);

@@ -55,6 +55,11 @@ static arg special(selector *s, sass_special which) {
     return WORD(s, SASS_S2R, .src = {arg_literal(sass_register(SASS_SPECIAL, which))});
 }
 
+static arg read_clock(selector *s, sass_special which) {
+    return PAIR(s, SASS_CS2R, .src = {arg_literal(sass_register(SASS_SPECIAL, which))},
+                .mod.type = SASS_U64, .writes = MEMORY_ALL);
+}
+
 static arg select_system(selector *s, ir_system_value which) {
     if (which <= IR_LOCAL_ID_Z)
         return special(s, SASS_SR_TID_X + (which - IR_LOCAL_ID_X));
@@ -226,6 +231,8 @@ static arg select_value(selector *s, const ir_instr *instr) {
                        words_of(instr->type));
     case IR_BITCAST: return arg_of(s, instr->src[0]);
     case IR_SYSTEM: return select_system(s, instr->variant);
+    case IR_CYCLES: return read_clock(s, SASS_SR_CLOCKLO);
+    case IR_NANOSECONDS: return read_clock(s, SASS_SR_GLOBALTIMERLO);
     case IR_AND:
     case IR_OR:
     case IR_XOR:

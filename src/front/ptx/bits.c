@@ -51,14 +51,14 @@ static ir_value *shift(ptx_compiler *c, ir_value **x) {
     return ptx_shift(c, op == IR_USHR && ptx_is_signed(c) ? IR_SSHR : op, x[1], x[2]);
 }
 
-static ir_value *clamp_or_wrap(ptx_compiler *c, ir_value *count) {
+ir_value *ptx_clamp_or_wrap(ptx_compiler *c, ir_value *count) {
     bool clamps = ptx_required_choice(c, MOD_CLAMP, MOD_WRAP) == MOD_CLAMP;
     return clamps ? ptx_op_const(c, IR_UMIN, count, 32) : ptx_op_const(c, IR_AND, count, 31);
 }
 
 static ir_value *funnel_shift(ptx_compiler *c, ir_value **x) {
     bool goes_left = ptx_required_choice(c, MOD_LEFT, MOD_RIGHT) == MOD_LEFT;
-    ir_value *count = clamp_or_wrap(c, x[3]);
+    ir_value *count = ptx_clamp_or_wrap(c, x[3]);
     ir_value *both = ptx_op(c, goes_left ? IR_SHL : IR_USHR, ptx_pair(c, x[1], x[2]), count);
     return ptx_part(c, both, IR_I32, goes_left);
 }
@@ -110,12 +110,12 @@ static ir_value *insert(ptx_compiler *c, ir_value **x) {
 }
 
 static ir_value *extend_low(ptx_compiler *c, ir_value **x) {
-    return extend(c, x[1], clamp_or_wrap(c, x[2]));
+    return extend(c, x[1], ptx_clamp_or_wrap(c, x[2]));
 }
 
 static ir_value *make_mask(ptx_compiler *c, ir_value **x) {
-    ir_value *ones = low_ones(c, IR_I32, clamp_or_wrap(c, x[2]));
-    return ptx_shift(c, IR_SHL, ones, clamp_or_wrap(c, x[1]));
+    ir_value *ones = low_ones(c, IR_I32, ptx_clamp_or_wrap(c, x[2]));
+    return ptx_shift(c, IR_SHL, ones, ptx_clamp_or_wrap(c, x[1]));
 }
 
 /* ---- Counts ---- */

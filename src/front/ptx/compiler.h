@@ -119,6 +119,7 @@ typedef struct ptx_compiler {
     VEC(ptx_function *) functions;
     VEC(ptx_function *) pointed_to; /* In the order of their pointers. */
     VEC(struct ptx_dispatcher *) dispatchers;
+    ir_var *named_barriers, *barrier_tallies; /* See barrier.c. */
     ptx_body body;
     ir_builder b;
     ptx_instr *instr; /* The one being translated. */

@@ -36,8 +36,8 @@ typedef struct ptx_form {
 
 /* Each ends with a row that has no name. A name comes before any that is a prefix of it. */
 extern const ptx_form PTX_INTEGER_FORMS[], PTX_BIT_FORMS[], PTX_FLOAT_FORMS[], PTX_COMPARE_FORMS[],
-    PTX_CONVERT_FORMS[], PTX_MEMORY_FORMS[], PTX_ATOMIC_FORMS[], PTX_SYNC_FORMS[], PTX_FLOW_FORMS[],
-    PTX_CALL_FORMS[];
+    PTX_CONVERT_FORMS[], PTX_MEMORY_FORMS[], PTX_ATOMIC_FORMS[], PTX_WARP_FORMS[],
+    PTX_BARRIER_FORMS[], PTX_VIDEO_FORMS[], PTX_FLOW_FORMS[], PTX_CALL_FORMS[];
 
 /* One spelling, such as ld.global.v2.f32. */
 typedef struct ptx_opcode {
@@ -132,6 +132,11 @@ ir_pointer ptx_writable_pointer(ptx_compiler *c, const ptx_operand *address, uns
 void ptx_set_order(const ptx_compiler *c, ir_access *access, ir_order otherwise);
 /* The address of a variable in its own space, or a function's pointer. */
 ir_value *ptx_address_of(ptx_compiler *c, const ptx_operand *symbol);
+
+/* ---- bits.c ---- */
+
+/* A count of bits, limited as .clamp or .wrap says. */
+ir_value *ptx_clamp_or_wrap(ptx_compiler *c, ir_value *count);
 
 /* ---- atomic.c ---- */
 

@@ -7,9 +7,10 @@ const char *const PTX_MODIFIER_NAMES[MOD_COUNT] = {
 #undef MODIFIER
 };
 
-static const ptx_form *const FAMILIES[] = {
-    PTX_MEMORY_FORMS,  PTX_INTEGER_FORMS, PTX_FLOAT_FORMS,  PTX_BIT_FORMS,  PTX_COMPARE_FORMS,
-    PTX_CONVERT_FORMS, PTX_FLOW_FORMS,    PTX_ATOMIC_FORMS, PTX_SYNC_FORMS, PTX_CALL_FORMS};
+static const ptx_form *const FAMILIES[] = {PTX_MEMORY_FORMS,  PTX_INTEGER_FORMS, PTX_FLOAT_FORMS,
+                                           PTX_BIT_FORMS,     PTX_COMPARE_FORMS, PTX_CONVERT_FORMS,
+                                           PTX_FLOW_FORMS,    PTX_ATOMIC_FORMS,  PTX_WARP_FORMS,
+                                           PTX_BARRIER_FORMS, PTX_VIDEO_FORMS,   PTX_CALL_FORMS};
 
 /* An opcode with any of these parts is refused. */
 static const struct {

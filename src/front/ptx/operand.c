@@ -38,6 +38,10 @@ static ptx_operand parse_name(ptx_compiler *c) {
     if (reg)
         return register_operand(name, reg);
 
+    const char *dot = memchr(name.text, '.', name.length);
+    if (dot && *c->instr->token.text == 'v' && strchr("bh", dot[1]))
+        ptx_refuse(&c->lex, name, "selectors in video instructions are not supported");
+
     ptx_symbol *symbol = ptx_find(c, name);
     if (symbol && symbol->kind == SYMBOL_REFUSED)
         ptx_refuse(&c->lex, name, "%s: '%.*s'", symbol->reason, TOKEN_TEXT(name));

@@ -34,9 +34,7 @@ static const char *const MISSING[] = {"%cluster",
                                       "%aggr_smem",
                                       "%dynamic_smem_size",
                                       "%reserved_smem",
-                                      "%current_graph_exec",
-                                      "%clock",
-                                      "%globaltimer"};
+                                      "%current_graph_exec"};
 
 enum { MAX_WARPS = 64, ENVREG_COUNT = 32, ENVREG_GROUP_COUNT = 6 };
 
@@ -73,6 +71,13 @@ static ir_value *environment(ptx_compiler *c, ptx_token name) {
     return axis < 3 ? ir_system(&c->b, IR_GROUP_COUNT_X + axis) : ir_const_u32(&c->b, 0);
 }
 
+/* A name that ends in _hi is the upper word. The reader cuts the others to their width. */
+static ir_value *read_clock(ptx_compiler *c, ptx_token name) {
+    ir_op op = starts_with(name, "%clock") ? IR_CYCLES : IR_NANOSECONDS;
+    ir_value *time = ir_emit(&c->b, op, IR_I64, NULL, 0, 1)->results;
+    return name.text[name.length - 1] == 'i' ? ptx_part(c, time, IR_I32, 1) : time;
+}
+
 ir_value *ptx_special_register(ptx_compiler *c, ptx_token name) {
     ir_value *value = starts_with(name, "%envreg") ? environment(c, name) : component(c, name);
     if (value)
@@ -83,6 +88,8 @@ ir_value *ptx_special_register(ptx_compiler *c, ptx_token name) {
         return warp_number(c);
     if (ptx_token_is(name, "%nwarpid"))
         return ir_const_u32(&c->b, MAX_WARPS);
+    if (starts_with(name, "%clock") || starts_with(name, "%globaltimer"))
+        return read_clock(c, name);
     for (size_t i = 0; i < COUNT_OF(LANE_MASKS); i++) {
         if (!ptx_token_is(name, LANE_MASKS[i].name))
             continue;

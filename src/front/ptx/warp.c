@@ -1,4 +1,4 @@
-/* Barriers, and what the lanes of a warp do together. */
+/* What the lanes of a warp do together. */
 #include "front/ptx/instruction.h"
 
 enum { LANE_MASK = PTX_WARP_SIZE - 1 };
@@ -93,24 +93,7 @@ static ir_value *elect(ptx_compiler *c, ir_value **x) {
     return leader;
 }
 
-/* ---- Barriers ---- */
-
-static ir_value *warp_barrier(ptx_compiler *c, ir_value **x) {
-    ir_emit(&c->b, IR_SUBGROUP_BARRIER, IR_VOID, x, 1, 0);
-    return NULL;
-}
-
-static ir_value *barrier(ptx_compiler *c, ir_value **x) {
-    if (x[1])
-        ptx_refuse(&c->lex, c->instr->token, "barriers with a count of threads are not supported");
-    ir_emit(&c->b, IR_BARRIER, IR_VOID, NULL, 0, 0);
-    return NULL;
-}
-
-const ptx_form PTX_SYNC_FORMS[] = {
-    {"bar.warp.sync", UNTYPED, "w", "", warp_barrier, 0, FORM_BRANCHES},
-    {"bar", UNTYPED, "w?w", "cta sync", barrier, 0, FORM_BRANCHES},
-    {"barrier", UNTYPED, "w?w", "cta sync", barrier, 0, FORM_BRANCHES},
+const ptx_form PTX_WARP_FORMS[] = {
     {"activemask", WORDS, "d", "", active_mask, 0, FORM_BRANCHES},
     {"shfl", WORDS, "dTww?w", "sync up down bfly idx", shuffle, 0, FORM_BRANCHES},
     {"vote", PREDICATES | WORDS, "dp?w", "sync all any uni ballot", vote, 0, FORM_BRANCHES},
