@@ -17,7 +17,7 @@
 #include <cuda_runtime_api.h>
 #pragma GCC visibility pop
 
-enum { MAX_ITEMS = 4096, MAX_BYTES = 4096, MAX_PTX_BYTES = 256 << 20, MAX_REPEATS = 3 };
+enum { MAX_ITEMS = 4096, MAX_BYTES = 4096, MAX_PTX_BYTES = 256 << 20, MAX_REPEATS = 2 };
 
 typedef struct program_module {
     keel_module *module;
@@ -27,6 +27,7 @@ typedef struct program_module {
 typedef struct symbol {
     const void *host;
     const char *name;
+    keel_module *module;
     keel_kernel *kernel;
     const keel_entry *entry;
 } symbol;
@@ -173,8 +174,10 @@ static const symbol *find_kernel(const void *host) {
     symbol *s = find_symbol(host);
     for (program_module *m = state.modules; !s->kernel && m < state.modules + state.module_count;
          m++)
-        if (keel_module_find_entry(m->module, s->name, &s->entry, NULL) == KEEL_OK)
+        if (keel_module_find_entry(m->module, s->name, &s->entry, NULL) == KEEL_OK) {
+            s->module = m->module;
             must(keel_kernel_create(state.device, m->module, s->name, &s->kernel, &state.err));
+        }
     if (!s->kernel)
         die("no PTX has the kernel ", s->name);
     return s;
@@ -259,6 +262,19 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int dev
     return cudaSuccess;
 }
 
+cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func) {
+    const symbol *s = find_kernel(func);
+    keel_statistics cost = {.struct_size = sizeof cost};
+    must(keel_module_statistics(s->module, s->name, "sm_90", &cost, &state.err));
+    /* Each quarter of a multiprocessor has 512 registers for each lane, given out in eights. */
+    int warps = 4 * (512 / (((int)cost.registers + 7) / 8 * 8));
+    *attr = (struct cudaFuncAttributes){.maxThreadsPerBlock = 32 * (warps < 32 ? warps : 32),
+                                        .numRegs = (int)cost.registers,
+                                        .ptxVersion = 90,
+                                        .binaryVersion = 90};
+    return cudaSuccess;
+}
+
 /* ---- Calls that need a line or none. Their names are CUDA's, and most ignore an argument. ---- */
 
 #pragma GCC visibility push(default)
@@ -309,8 +325,6 @@ CALL(cudaPeekAtLastError(void), )
 CALL(cudaProfilerStart(void), )
 CALL(cudaProfilerStop(void), )
 CALL(cudaFuncSetCacheConfig(const void *f, enum cudaFuncCache config), )
-CALL(cudaFuncGetAttributes(struct cudaFuncAttributes *out, const void *f),
-     (*out = (struct cudaFuncAttributes){.maxThreadsPerBlock = 1024, .ptxVersion = 90, .binaryVersion = 90}))
 CALL(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *count, const void *f, int threads, size_t shared_bytes, unsigned flags),
      *count = 2048 / threads)
 CALL(cudaStreamCreate(cudaStream_t *s), *s = NULL)
