@@ -17,6 +17,7 @@ FORMATS = dict(
     zip("u8 i8 u16 i16 u32 i32 u64 i64 f16 f32 f64".split(), "BbHhIiQqefd", strict=True)
 )
 CONSTANTS = {"NAN": math.nan, "INFINITY": math.inf, "NEG_INFINITY": -math.inf, "PI": math.pi}
+SINE_ERROR = 2**-20.5  # What PTX allows sin.approx and cos.approx.
 TEST = re.compile(r"^test_ptx(_warp|_with_32)?!\(\s*(\w+),(.*?)\);", re.M | re.S)
 
 
@@ -60,6 +61,7 @@ def run(keel: str, kernel: Path, device: str, is_warp: bool, arrays: list[str]) 
         for name, data in zip(names, contents, strict=False):
             Path(folder, f"{name}.bin").write_bytes(data + bytes(256))
             command.append(f"{name}=u8:{folder}/{name}.bin")
+        command += [f"{name}=u8:zeros:1024" for name in names[len(contents) :]]
         command += ["--save", f"{names[len(contents) - 1]}={folder}/result.bin"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
@@ -69,7 +71,13 @@ def run(keel: str, kernel: Path, device: str, is_warp: bool, arrays: list[str]) 
     got, wanted = (
         [repr(x) for (x,) in struct.iter_unpack(FORMATS[kind], data)] for data in (found, expected)
     )
-    return "right" if got == wanted else f"different: {got[:8]}, expected {wanted[:8]}"
+    if got == wanted:
+        return "right"
+    if re.search(r"(sin|cos)\.approx", kernel.read_text()) and all(
+        abs(float(x) - float(y)) <= SINE_ERROR for x, y in zip(got, wanted, strict=True)
+    ):
+        return "right within the error of .approx"
+    return f"different: {got[:8]}, expected {wanted[:8]}"
 
 
 def main() -> int:

@@ -180,6 +180,17 @@ static uint64_t expected(const variant *v, const uint64_t *bits) {
     case IR_BITCAST: return x;
     case IR_JOIN: return y << 32 | x;
     case IR_HIGH_WORD: return x >> 32;
+    case IR_PERMUTE: {
+        uint64_t both = y << 32 | x;
+        int8_t from[8], to[8] = {0};
+        memcpy(from, &both, sizeof from);
+        for (unsigned i = 0; i < 4; i++) {
+            uint64_t pick = bits[2] >> 4 * i;
+            to[i] = (int8_t)(pick & 8 ? -(from[pick & 7] < 0) : from[pick & 7]);
+        }
+        memcpy(&both, to, sizeof both);
+        return both;
+    }
     case IR_SELECT: return x ? y : bits[2];
     default: fail_msg("the test has no rule for %s", IR_OPS[v->op].name); return 0;
     }

@@ -164,13 +164,34 @@ static bool makes_calls(const ir_func *func) {
     return false;
 }
 
+static bool waits_for_members(const ir_block *block) {
+    ir_each_instr (instr, block)
+        if (ir_has(instr, OP_CONVERGENT) && instr->op != IR_CALL && instr->src_count &&
+            !ir_as_op(instr->src[0], IR_ACTIVE_MASK))
+            return true;
+    return false;
+}
+
+/* A member mask may name lanes that skip the operation and end later. Held at the merge they never
+ * would, so a region with such a mask inside it has no barrier. */
+static bool may_hold_members(planner *p, region r, const ir_block *last_waiting) {
+    bool may = p->func->ir->loose && last_waiting && last_waiting->index > r.start->index;
+    p->kernel->may_stay_diverged |= may;
+    return may;
+}
+
 /* Barriers are never saved. The entry point keeps those that it uses, and the functions that call
  * nothing share the rest. */
 static void plan_regions(planner *p) {
     VEC(region) regions = {0};
-    ir_each_block (block, p->func->ir)
-        if (needs_barrier(p, block))
-            vec_push(p->scratch, &regions, (region){region_start(block), block});
+    const ir_block *last_waiting = NULL;
+    ir_each_block (block, p->func->ir) {
+        region r = {needs_barrier(p, block) ? region_start(block) : NULL, block};
+        if (r.start && !may_hold_members(p, r, last_waiting))
+            vec_push(p->scratch, &regions, r);
+        if (waits_for_members(block))
+            last_waiting = block;
+    }
     if (!regions.count)
         return;
     qsort(regions.items, regions.count, sizeof(region), outermost_first);

@@ -1,0 +1,179 @@
+/* Whole PTX kernels: written by hand, and compiled by nvcc with and without optimisation. */
+#include <stdlib.h>
+
+#include "support/ptx.h"
+#include "support/vendor.h"
+
+#define HAND_WRITTEN(before, body)                                                                 \
+    TEST_PTX_HEADER before TEST_PTX_KERNEL body                                                    \
+        "mad.wide.u32 %out, %i, 4, %out; st.u32 [%out], %r0; }"
+
+static const uint32_t FIBONACCI[] = {0, 1, 1, 2, 3, 5, 8, 13}, PRIMES[] = {2, 3, 5, 7};
+
+/* ROW(source or entry point, what thread t gives). Word t of the input is 5 t. */
+#define BY_HAND(ROW)                                                                               \
+    /* A loop with two entries. */                                                                 \
+    ROW(HAND_WRITTEN("", "mov.u32 %r0, 0; mov.u32 %r1, %i; setp.lt.u32 %p0, %i, 20; @%p0 bra B;"   \
+                         "A: add.u32 %r0, %r0, 100; B: add.u32 %r0, %r0, 1; add.u32 %r1, %r1, 16;" \
+                         "setp.lt.u32 %p1, %r1, 64; @%p1 bra A;"),                                 \
+        (79 - t) / 16 * 101 - (t < 20) * 100)                                                      \
+    /* Names and labels in scopes, and a branch whose two ways meet at once. */                    \
+    ROW(HAND_WRITTEN("",                                                                           \
+                     "mov.u32 %r0, %i; { .reg .b32 %r0; mov.u32 %r0, 9; bra L; trap; L: }"         \
+                     "{ bra L; } add.u32 %r0, %r0, 1; L: setp.eq.u32 %p0, %i, 3; @%p0 bra M; M:"), \
+        t)                                                                                         \
+    ROW(HAND_WRITTEN("", "rem.u32 %r1, %i, 3; mov.u32 %r0, 0; T: .branchtargets A, B, C;"          \
+                         "brx.idx %r1, T; A: add.u32 %r0, %r0, 1; B: add.u32 %r0, %r0, 1; C:"),    \
+        2 - t % 3)                                                                                 \
+    /* A mask that names lanes which skip the vote and end later. */                               \
+    ROW(HAND_WRITTEN("", "mov.u32 %r1, %laneid; setp.lt.u32 %p0, %r1, 4; mov.u32 %r0, 0;"          \
+                         "@!%p0 vote.sync.ballot.b32 %r0, 1, -1;"),                                \
+        t % 32 < 4 ? 0 : ~15U)                                                                     \
+    /* One warp hands a word to the other through a barrier that counts. */                        \
+    ROW(HAND_WRITTEN(                                                                              \
+            ".shared .u32 box;",                                                                   \
+            "setp.lt.u32 %p0, %i, 32; mov.u32 %r0, 0; @%p0 bra TAKE; st.shared.u32 [box], 42;"     \
+            "bar.arrive 1, 64; bra END; TAKE: bar.sync 1, 64; ld.shared.u32 %r0, [box]; END:"),    \
+        t < 32 ? 42 : 0)                                                                           \
+    ROW(HAND_WRITTEN(".shared .align 8 .b8 tile[512];",                                            \
+                     "mov.u32 %r1, tile; mad.lo.u32 %r1, %i, 8, %r1; rem.u32 %r2, %i, 9;"          \
+                     "cp.async.ca.shared.global [%r1], [%in+208], 8, %r2; cp.async.wait_all;"      \
+                     "ld.shared.u32 %r0, [%r1+4];"),                                               \
+        t % 9 < 5    ? 0                                                                           \
+        : t % 9 == 5 ? 265 % 256                                                                   \
+                     : 265)                                                                        \
+    ROW(HAND_WRITTEN(                                                                              \
+            "", "cvta.param.u64 %d0, output; ld.u64 %d1, [%d0]; set.eq.u32.u64 %r0, %d1, %out;"),  \
+        UINT32_MAX)                                                                                \
+    ROW(HAND_WRITTEN("",                                                                           \
+                     "mov.u64 %d0, %clock64; L: mov.u64 %d1, %clock64; setp.eq.u64 %p0, %d0, %d1;" \
+                     "@%p0 bra L; set.gt.u32.u64 %r0, %d1, %d0;"),                                 \
+        UINT32_MAX)
+
+#define BY_NVCC(ROW)                                                                               \
+    ROW("recursion", FIBONACCI[t % 8])                                                             \
+    ROW("virtual_calls", t % 2 ? t + 1 : t * t)                                                    \
+    ROW("structs", t + 10 + t % 3 * 10)                                                            \
+    ROW("globals", PRIMES[t % 4] + 200 + (t % 4 < 2 ? 100 + t % 4 * 100 : 0))                      \
+    ROW("generic_pointers", t % 3 == 0 ? 1063 - t : t % 3 == 1 ? 2000 + 5 * t : t % 2 ? 7 : t)     \
+    ROW("warps", (t % 32 % 3 < 2 ? 11 : 10) + 100 * (t % 8 < 3 ? t : t - 3) + 10000 * (t | 31))    \
+    ROW("block_votes", 1022)                                                                       \
+    ROW("small_atomics", 4032 + t % 2 * 32)                                                        \
+    ROW("spin_lock", 63 * 64 / 2)                                                                  \
+    ROW("async_copies", 5 * (63 - t + (64 - t) % 64 + (65 - t) % 64))
+
+#define TEXT(text, value) text,
+#define VALUE(text, value) (value),
+
+static uint32_t expected_by_hand(size_t row, uint32_t t) {
+    return (uint32_t[]){BY_HAND(VALUE)}[row];
+}
+
+static uint32_t expected_by_nvcc(size_t row, uint32_t t) {
+    return (uint32_t[]){BY_NVCC(VALUE)}[row];
+}
+
+static void check(const char *device, const char *source, const char *entry, size_t row,
+                  uint32_t (*expected)(size_t row, uint32_t t)) {
+    uint32_t input[TEST_PTX_BLOCK], output[TEST_PTX_BLOCK] = {0};
+    for (uint32_t t = 0; t < TEST_PTX_BLOCK; t++)
+        input[t] = 5 * t;
+    test_launch_ptx(
+        device,
+        &(test_launch){
+            source, entry, {1}, input, sizeof input, output, .output_bytes = sizeof output});
+    for (uint32_t t = 0; t < TEST_PTX_BLOCK; t++)
+        if (output[t] != expected(row, t))
+            fail_msg("%s: thread %u gives %u, not %u, in %s", device, t, output[t],
+                     expected(row, t), entry ? entry : source);
+}
+
+PTX_TEST(hand_written_kernels_run) {
+    static const char *const SOURCES[] = {BY_HAND(TEXT)};
+    for (size_t row = 0; row < COUNT_OF(SOURCES); row++)
+        check(device, SOURCES[row], NULL, row, expected_by_hand);
+}
+
+TEST(kernels_from_nvcc_run) {
+    static const char *const ENTRIES[] = {BY_NVCC(TEXT)}, *const OPTIONS[] = {"-lineinfo", "-G"};
+    vendor_require("nvcc");
+    for (size_t i = 0; i < COUNT_OF(OPTIONS); i++) {
+        char *ptx = vendor_run("nvcc -w -ptx -arch=sm_80 %s -o - '%s/tests/twins/language.cu'",
+                               OPTIONS[i], SOURCE_DIR);
+        for (const char *const *id = test_devices(); *id; id++)
+            for (size_t row = 0; row < COUNT_OF(ENTRIES) && strcmp(*id, TEST_PLAIN_CPU) != 0; row++)
+                check(*id, ptx, ENTRIES[row], row, expected_by_nvcc);
+        free(ptx);
+    }
+}
+
+/* ---- Errors ---- */
+
+static keel_status try_compile(const char *ptx, size_t size, const char *entry, keel_error *err) {
+    keel_module *module;
+    keel_status status =
+        keel_module_compile(&(keel_source){"t.ptx", ptx, size}, NULL, &module, err);
+    if (status == KEEL_OK)
+        status =
+            keel_module_statistics(module, entry, "sm_90",
+                                   &(keel_statistics){.struct_size = sizeof(keel_statistics)}, err);
+    keel_module_release(module);
+    return status;
+}
+
+TEST(errors_name_their_place_and_cause) {
+    static const struct {
+        const char *source;
+        keel_status status;
+        const char *message;
+    } CASES[] = {
+        {HAND_WRITTEN("", "add.s32 %r0, %d1, 1;\n"), KEEL_BAD_INPUT,
+         "t.ptx:9:14: error: '%d1' has 64 bits"},
+        {HAND_WRITTEN("", "bra AWAY;"), KEEL_BAD_INPUT, "there is no label 'AWAY'"},
+        {HAND_WRITTEN("", "mov.u32 %r8, 1;"), KEEL_BAD_INPUT, "needs a declared register"},
+        {HAND_WRITTEN("", "st.param.u64 [input], 1;"), KEEL_BAD_INPUT, "read-only"},
+        {HAND_WRITTEN("", "add.f32.odd %r0, %r1, %r1;"), KEEL_UNSUPPORTED, "modifier .odd"},
+        {HAND_WRITTEN("", "tex.1d.v4.f32.s32 {%r0}, [t, {%r1}];"), KEEL_UNSUPPORTED, "texture"},
+        {HAND_WRITTEN("", "barrier.cluster.arrive;"), KEEL_UNSUPPORTED, "cluster instructions"},
+        {HAND_WRITTEN(".extern .func free();", "call free;"), KEEL_UNSUPPORTED,
+         "external function 'free'"},
+        {HAND_WRITTEN(".global .b8 x[1099511627776];", ""), KEEL_UNSUPPORTED, "at most"},
+        {HAND_WRITTEN(".global .b8 x[4000000000] = {1};", ""), KEEL_UNSUPPORTED, "too many"},
+        {".version 8.0\n.target sm_30\n.address_size 32\n", KEEL_UNSUPPORTED, "32-bit addresses"},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        keel_error err;
+        assert_int_equal(try_compile(CASES[i].source, strlen(CASES[i].source), NULL, &err),
+                         CASES[i].status);
+        assert_contains(err.message, CASES[i].message);
+    }
+}
+
+TEST(a_refusal_spares_the_other_kernels) {
+    static const char PTX[] =
+        HAND_WRITTEN(".func f() { wgmma.fence.sync.aligned; } .entry other() { call f; }", "");
+    keel_error err;
+    assert_ok(try_compile(PTX, strlen(PTX), "k", &err), err);
+    assert_int_equal(try_compile(PTX, strlen(PTX), "other", &err), KEEL_UNSUPPORTED);
+    assert_contains(err.message, "tensor-core instructions");
+}
+
+TEST(deep_nesting_is_refused) {
+    static const char *const OPENINGS[] = {"{", "mov.u32 %r0, ("};
+    for (size_t i = 0; i < COUNT_OF(OPENINGS); i++) {
+        static char ptx[200000];
+        char *rest = stpcpy(stpcpy(ptx, TEST_PTX_HEADER TEST_PTX_KERNEL), OPENINGS[i]);
+        memset(rest, rest[-1], (size_t)(ptx + sizeof ptx - rest));
+        keel_error err;
+        assert_int_not_equal(try_compile(ptx, sizeof ptx, NULL, &err), KEEL_OK);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(hand_written_kernels_run),
+                                       cmocka_unit_test(kernels_from_nvcc_run),
+                                       cmocka_unit_test(errors_name_their_place_and_cause),
+                                       cmocka_unit_test(a_refusal_spares_the_other_kernels),
+                                       cmocka_unit_test(deep_nesting_is_refused)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
