@@ -5,6 +5,8 @@
  * a new header that chooses among them by a variable, so no code is copied. Values that the new
  * edges or the loops' bounds would cut off from their uses go through variables, for opt_promote to
  * take back. */
+#include <assert.h>
+
 #include "opt/pass.h"
 
 enum { MAX_LOOP_DEPTH = 256, PLACED = 0 };
@@ -123,6 +125,7 @@ static void redirect(sorter *s, const loop_plan *loop, ir_block *from) {
 }
 
 static ir_block *make_header(sorter *s, const loop_plan *loop) {
+    assert(loop->entries.count); /* Every block is reachable. */
     ir_block *next = vec_last(&loop->entries);
     for (uint32_t number = loop->entries.count - 1; number > 0; number--) {
         ir_builder b = ir_at_end(new_block(s, loop->region));
@@ -196,7 +199,7 @@ static block_list postorder(sorter *s, ir_block *start, uint32_t region) {
 static void sort_region(sorter *s, ir_block *start, uint32_t depth) {
     uint32_t region = state_of(s, start)->region;
     block_list blocks = postorder(s, start, region);
-    place(s, vec_pop(&blocks));
+    place(s, start);
     while (blocks.count) {
         ir_block *block = vec_pop(&blocks);
         if (state_of(s, block)->region != region)

@@ -45,7 +45,7 @@ static void remove_idle_copies(mir_func *func) {
 }
 
 void mir_allocate(mir_func *func, debug_flags debug) {
-    uint32_t limits[MIR_MAX_FILES];
+    uint32_t limits[MIR_MAX_FILES] = {0};
     for (unsigned i = 0; i < func->file_count; i++) {
         const mir_file *file = &func->files[i];
         limits[i] = file->count - (uint32_t)__builtin_popcountll(file->reserved);

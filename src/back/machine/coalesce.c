@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 mir_web *mir_web_of(mir_allocation *a, mir_value value) {
+    assert(value < a->webs.count);
     mir_web *web = a->webs.items[value];
     while (web->merged_into)
         web = web->merged_into;
@@ -182,7 +183,7 @@ mir_allocation mir_coalesce(mir_func *func) {
     bundle_tuples(&a);
     a.live = mir_find_liveness(func);
     for (mir_value value = 1; value < func->values.count; value++)
-        a.webs.items[value]->ranges = a.live.ranges[value];
+        mir_web_of(&a, value)->ranges = a.live.ranges[value];
     join_copies(&a);
     return a;
 }
