@@ -1,4 +1,4 @@
-add_executable(keel-corpus main.c compare.c)
+add_executable(keel-corpus main.c compare.c vulkan.c)
 target_link_libraries(keel-corpus PRIVATE keel_tool keel_sim_static)
 set_target_properties(keel-corpus PROPERTIES RUNTIME_OUTPUT_DIRECTORY ..)
 
@@ -10,4 +10,12 @@ if(CUDAToolkit_FOUND)
   set_target_properties(keel_cudart PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 else()
   message(STATUS "Leaving out the rehearsal of CUDA programs: install the CUDA toolkit")
+endif()
+
+find_package(Vulkan QUIET)
+if(Vulkan_FOUND)
+  target_compile_definitions(keel-corpus PRIVATE KEEL_VULKAN_PEER)
+  target_link_libraries(keel-corpus PRIVATE Vulkan::Vulkan)
+else()
+  message(STATUS "Leaving out keel-corpus's Vulkan peer: install libvulkan-dev")
 endif()

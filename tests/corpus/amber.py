@@ -48,7 +48,9 @@ class Format:
         return Format(CODES[scalar], *((int(shape[3]), int(shape[2] or 1)) if shape else ()))
 
     def offset(self, index: int) -> int:
-        return (index // 3 * 4 + index % 3 if self.rows == 3 else index) * struct.calcsize(self.code)
+        return (index // 3 * 4 + index % 3 if self.rows == 3 else index) * struct.calcsize(
+            self.code
+        )
 
     def pack(self, word: str) -> bytes:
         size = struct.calcsize(self.code)
@@ -170,7 +172,9 @@ class Script:
 
     def run_amber_script(self, text: str) -> None:
         shaders, pipelines, pipeline = {}, {}, Pipeline()
-        pattern = re.compile(r"^SHADER compute (\w+) (\S+)(?: TARGET_ENV (\S+))?(.*?)^END", re.S | re.M)
+        pattern = re.compile(
+            r"^SHADER compute (\w+) (\S+)(?: TARGET_ENV (\S+))?(.*?)^END", re.S | re.M
+        )
         for name, language, target, source in pattern.findall(text):
             is_glsl = language == "GLSL"
             shaders[name] = self.compile(source, is_glsl, target or f"spv1.{0 if is_glsl else 4}")
@@ -183,7 +187,9 @@ class Script:
                     pipeline = pipelines[name] = Pipeline()
                 case ["ATTACH", name, *rest]:
                     pipeline.shader = shaders[name]
-                    for number, value in re.findall(r"SPECIALIZE (\d+) AS \w+ (\S+)", " ".join(rest)):
+                    for number, value in re.findall(
+                        r"SPECIALIZE (\d+) AS \w+ (\S+)", " ".join(rest)
+                    ):
                         pipeline.options += ["--set", f"{number}={value}"]
                 case ["BIND", _, name, "AS", "push_constant"]:
                     pipeline.bindings["bytes"] = name
@@ -202,7 +208,13 @@ class Script:
         for line in sections["test"].replace("\\\n", " ").splitlines():
             match line.split("#")[0].replace(":", ".").split():
                 case ["ssbo", place, "subdata", form, start, *values] | [
-                    "uniform", "ubo", place, form, start, *values]:
+                    "uniform",
+                    "ubo",
+                    place,
+                    form,
+                    start,
+                    *values,
+                ]:
                     pipeline.bindings[place] = place
                     data = self.buffers.setdefault(place, bytearray())
                     Format.parse(form).write(data, int(start), values)

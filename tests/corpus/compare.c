@@ -4,18 +4,20 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "runtime/module.h"
+#include "tool/file.h"
 #include "tool/random.h"
 #include "tool/view.h"
 
 enum {
-    MAX_PARAMETERS = 64,
+    MAX_PARAMETERS = VULKAN_MAX_ARGUMENTS,
     ARRAY_LENGTH = 256,
     MAX_BUFFER_BYTES = 16 << 20,
     SMALL_INTEGERS = 8, /* So that they may serve as indices and counts. */
     FLOAT_STEPS = 256,
 };
 
-#define TIMEOUT_NS 10000000000ULL
+#define TIMEOUT_NS 5000000000ULL
 
 /* The contents of each of the reference's parameters. */
 typedef struct contents {
@@ -61,6 +63,9 @@ static bool seed_contents(const keel_entry *entry, contents *all) {
 
 /* Of the buffer that lies where the reference has this one, if the entry point uses any. */
 static const keel_parameter *counterpart(const keel_entry *entry, const keel_parameter *wanted) {
+    for (size_t i = 0; i < entry->parameter_count; i++) /* Those of an array share their place. */
+        if (entry->parameters[i] == wanted)
+            return wanted;
     for (size_t i = 0; i < entry->parameter_count; i++) {
         const keel_parameter *own = entry->parameters[i];
         if (own->kind == wanted->kind && own->group == wanted->group &&
@@ -84,7 +89,7 @@ static keel_status launch(keel_device *device, keel_module *module, const keel_e
         } else if (own) {
             owners[run.binding_count] = i;
             keel_binding *binding = &bindings[run.binding_count++];
-            *binding = (keel_binding){.group = own->group, .binding = own->binding};
+            *binding = (keel_binding){.name = own->name};
             status =
                 keel_buffer_create(device, all->sizes_bytes[i],
                                    &KEEL_INIT(keel_buffer_options, .data = all->views[i].bytes),
@@ -103,17 +108,31 @@ static keel_status launch(keel_device *device, keel_module *module, const keel_e
     return status;
 }
 
-static keel_status run_on(devices *on, size_t index, keel_module *module, const keel_entry *entry,
+static keel_status launch_on_peer(devices *on, const keel_source *spirv, const keel_entry *entry,
+                                  const keel_entry *reference, contents *all, keel_error *err) {
+    vulkan_argument arguments[MAX_PARAMETERS];
+    size_t count = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        const keel_parameter *own = counterpart(entry, reference->parameters[i]);
+        if (own)
+            arguments[count++] = (vulkan_argument){own, all->views[i].bytes, all->sizes_bytes[i]};
+    }
+    return vulkan_run(&on->peer, spirv, entry->name, arguments, count, err);
+}
+
+static keel_status run_on(devices *on, size_t index, const program *code, const keel_entry *entry,
                           const keel_entry *reference, contents *all, keel_error *err) {
     keel_device **device = &on->open[index];
     keel_status status = KEEL_OK;
     if (!seed_contents(reference, all))
         status = error_set(err, KEEL_NO_MEMORY, "its buffers are too many or too large");
+    if (status == KEEL_OK && !strcmp(on->ids[index], PEER_ID))
+        return launch_on_peer(on, &code->source, entry, reference, all, err);
     if (status == KEEL_OK && !*device)
         status = keel_device_open(
             on->ids[index], &KEEL_INIT(keel_device_options, .timeout_ns = TIMEOUT_NS), device, err);
     if (status == KEEL_OK)
-        status = launch(*device, module, entry, reference, all, err);
+        status = launch(*device, code->module, entry, reference, all, err);
     if (status == KEEL_TIMEOUT || status == KEEL_DEVICE_LOST) {
         keel_device_release(*device);
         *device = NULL;
@@ -158,34 +177,38 @@ static keel_status compare_contents(const keel_entry *entry, const contents *exp
     return KEEL_OK;
 }
 
-/* A kernel whose size the launch chooses is PTX, whose raw pointers cannot be seeded. */
+/* Raw pointers cannot be seeded. */
 static bool can_be_compared(const keel_entry *entry) {
     bool writes = false;
     for (size_t i = 0; i < entry->parameter_count; i++)
         writes |= entry->parameters[i]->writable;
-    return writes && entry->group_size[0];
+    return writes && entry->group_size[0] && !module_uses_raw_pointers(entry);
 }
 
-comparison compare_entry(devices *on, keel_module *const *modules, size_t module_count,
+comparison compare_entry(devices *on, const program *programs, size_t program_count,
                          const keel_entry *entry, size_t *twins, keel_error *err) {
     *twins = 0;
     if (!can_be_compared(entry))
         return COMPARISON_NONE;
     contents expected = {0}, found = {0};
-    keel_status status = run_on(on, 0, modules[0], entry, entry, &expected, err);
+    keel_status status = run_on(on, 0, programs, entry, entry, &expected, err);
     if (status != KEEL_OK) {
         release(&expected);
         return status == KEEL_TIMEOUT     ? COMPARISON_TIMEOUT
                : status == KEEL_NO_MEMORY ? COMPARISON_NONE
                                           : COMPARISON_DIFFERENT;
     }
-    for (size_t i = 0; status == KEEL_OK && i < module_count; i++) {
+    for (size_t i = 0; status == KEEL_OK && i < program_count; i++) {
         const keel_entry *own;
-        if (!modules[i] || keel_module_find_entry(modules[i], entry->name, &own, NULL) != KEEL_OK)
+        if (!programs[i].module ||
+            keel_module_find_entry(programs[i].module, entry->name, &own, NULL) != KEEL_OK)
             continue;
         *twins += i > 0;
         for (size_t device = i == 0; status == KEEL_OK && device < on->count; device++) {
-            status = run_on(on, device, modules[i], own, entry, &found, err);
+            if (!strcmp(on->ids[device], PEER_ID) &&
+                !file_has_ending(programs[i].source.name, ".spv"))
+                continue;
+            status = run_on(on, device, &programs[i], own, entry, &found, err);
             if (status == KEEL_OK)
                 status = compare_contents(entry, &expected, &found, err);
             if (status != KEEL_OK)

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "keel/keel.h"
+#include "corpus/vulkan.h"
 
 enum { MAX_DEVICES = 4 };
 
@@ -11,7 +11,16 @@ typedef struct devices {
     const char *ids[MAX_DEVICES];
     keel_device *open[MAX_DEVICES];
     size_t count;
+    vulkan_peer *peer;
 } devices;
+
+/* In place of a device's id. It runs only SPIR-V, and is never the reference. */
+#define PEER_ID "vulkan"
+
+typedef struct program {
+    keel_source source;
+    keel_module *module; /* NULL unless it compiles. */
+} program;
 
 typedef enum comparison {
     COMPARISON_NONE,    /* It writes no buffer, or cannot run on seeded ones. */
@@ -20,7 +29,7 @@ typedef enum comparison {
     COMPARISON_DIFFERENT, /* `err` says where. */
 } comparison;
 
-/* The first module, on the first device, is the reference. A module that lacks the entry point is
+/* The first program, on the first device, is the reference. One that lacks the entry point is
  * left out; `*twins` counts the others, but for the first. */
-comparison compare_entry(devices *on, keel_module *const *modules, size_t module_count,
+comparison compare_entry(devices *on, const program *programs, size_t program_count,
                          const keel_entry *entry, size_t *twins, keel_error *err);

@@ -85,13 +85,8 @@ static void note_feature(tally *t, const char *message) {
     t->features[i].files++;
 }
 
-static keel_status compile(const char *path, keel_module **module, keel_error *err) {
-    file_contents file;
-    keel_status status = file_read(path, MAX_FILE_BYTES, &file, err);
-    if (status != KEEL_OK)
-        return status;
-    status = keel_module_compile(&(keel_source){path, file.data, file.size}, NULL, module, err);
-    file_release(&file);
+static keel_status compile(const keel_source *source, keel_module **module, keel_error *err) {
+    keel_status status = keel_module_compile(source, NULL, module, err);
     const keel_entry *entry;
     for (size_t i = 0; status == KEEL_OK && (entry = keel_module_entry(*module, i)); i++)
         status = keel_module_statistics(*module, entry->name, "sm_90",
@@ -99,12 +94,14 @@ static keel_status compile(const char *path, keel_module **module, keel_error *e
     return status;
 }
 
-/* NULL unless it compiles. */
-static keel_module *compile_and_count(corpus *c, size_t index) {
+static program compile_and_count(corpus *c, size_t index, file_contents *file) {
     const char *path = c->paths[c->tally->current_file = index];
     keel_module *module = NULL;
     keel_error err;
-    keel_status status = compile(path, &module, &err);
+    keel_status status = file_read(path, MAX_FILE_BYTES, file, &err);
+    keel_source source = {path, file->data, file->size};
+    if (status == KEEL_OK)
+        status = compile(&source, &module, &err);
     outcome result = status == KEEL_UNSUPPORTED ? REFUSED : REJECTED;
     if (status == KEEL_OK || strstr(err.message, "no compute entry point"))
         result = module && keel_module_entry(module, 0) ? COMPILED : NO_KERNEL;
@@ -117,18 +114,18 @@ static keel_module *compile_and_count(corpus *c, size_t index) {
         printf("%s %s: %.*s\n", result == REFUSED ? "refused" : "rejected", path,
                (int)strcspn(err.message, "\n"), err.message);
     if (result == COMPILED)
-        return module;
+        return (program){source, module};
     keel_module_release(module);
-    return NULL;
+    return (program){source, NULL};
 }
 
-static void compare_entries(corpus *c, size_t first, keel_module *const *modules, size_t count) {
+static void compare_entries(corpus *c, size_t first, const program *programs, size_t count) {
     const keel_entry *entry;
     c->tally->current_file = first;
-    for (size_t i = 0; (entry = keel_module_entry(modules[0], i)); i++) {
+    for (size_t i = 0; (entry = keel_module_entry(programs->module, i)); i++) {
         keel_error err;
         size_t twins;
-        comparison result = compare_entry(&c->on, modules, count, entry, &twins, &err);
+        comparison result = compare_entry(&c->on, programs, count, entry, &twins, &err);
         c->tally->comparisons[result]++;
         c->tally->twins += result == COMPARISON_SAME && twins;
         if (result == COMPARISON_DIFFERENT || result == COMPARISON_TIMEOUT)
@@ -142,13 +139,16 @@ static void work(corpus *c) {
         size_t first = c->tally->next_file, count = count_with_twins(c, first);
         c->tally->next_file += count;
         setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {MAX_PROCESSOR_SECONDS, 0}}, NULL);
-        keel_module *modules[MAX_TWINS] = {0};
+        program programs[MAX_TWINS] = {0};
+        file_contents files[MAX_TWINS] = {0};
         for (size_t i = 0; i < count; i++)
-            modules[i] = compile_and_count(c, first + i);
-        if (modules[0] && c->on.count)
-            compare_entries(c, first, modules, count);
-        for (size_t i = 0; i < count; i++)
-            keel_module_release(modules[i]);
+            programs[i] = compile_and_count(c, first + i, &files[i]);
+        if (programs->module && c->on.count)
+            compare_entries(c, first, programs, count);
+        for (size_t i = 0; i < count; i++) {
+            keel_module_release(programs[i].module);
+            file_release(&files[i]);
+        }
     }
     for (size_t i = 0; i < c->on.count; i++)
         keel_device_release(c->on.open[i]);
