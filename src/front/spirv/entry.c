@@ -3,6 +3,8 @@
 #include "front/common/threads.h"
 #include "front/spirv/function.h"
 
+enum { MODE_FP_FAST_MATH_DEFAULT = 6028 }; /* Newer than the oldest header that keel builds with. */
+
 typedef struct entry {
     uint32_t start, function_id;
     const char *name;
@@ -32,7 +34,7 @@ static void read_float_mode(spirv_reader *r, entry *e, SpvExecutionMode mode) {
 }
 
 static void read_mode(spirv_reader *r, entry *e) {
-    SpvExecutionMode mode = spirv_word(r);
+    uint32_t mode = spirv_word(r);
     switch (mode) {
     case SpvExecutionModeLocalSize:
     case SpvExecutionModeLocalSizeId:
@@ -48,6 +50,9 @@ static void read_mode(spirv_reader *r, entry *e) {
     case SpvExecutionModeDenormFlushToZero:
     case SpvExecutionModeDenormPreserve:
     case SpvExecutionModeSignedZeroInfNanPreserve: read_float_mode(r, e, mode); break;
+    case MODE_FP_FAST_MATH_DEFAULT:
+        r->keeps_special_floats[spirv_type_of(r, spirv_word(r))->scalar] = true;
+        break;
     default: break; /* keel does as the rest ask, such as to reconverge, or they are hints. */
     }
 }

@@ -146,11 +146,12 @@ spirv_id *spirv_define(spirv_reader *r, uint32_t id, spirv_id_kind kind) {
 
 /* All that keel reads, which a group passes on. */
 static const SpvDecoration KNOWN[] = {
-    SpvDecorationSpecId,      SpvDecorationBlock,          SpvDecorationBufferBlock,
-    SpvDecorationRowMajor,    SpvDecorationArrayStride,    SpvDecorationMatrixStride,
-    SpvDecorationBuiltIn,     SpvDecorationAliased,        SpvDecorationVolatile,
-    SpvDecorationNonWritable, SpvDecorationBinding,        SpvDecorationDescriptorSet,
-    SpvDecorationOffset,      SpvDecorationFPRoundingMode, SpvDecorationNoContraction,
+    SpvDecorationSpecId,         SpvDecorationBlock,          SpvDecorationBufferBlock,
+    SpvDecorationRowMajor,       SpvDecorationArrayStride,    SpvDecorationMatrixStride,
+    SpvDecorationBuiltIn,        SpvDecorationAliased,        SpvDecorationVolatile,
+    SpvDecorationNonWritable,    SpvDecorationBinding,        SpvDecorationDescriptorSet,
+    SpvDecorationOffset,         SpvDecorationFPRoundingMode, SpvDecorationNoContraction,
+    SpvDecorationFPFastMathMode,
 };
 
 static void note(spirv_reader *r, uint32_t id, uint32_t member, SpvDecoration decoration,

@@ -158,7 +158,9 @@ calc spirv_calc(spirv_reader *r, ir_type scalar) {
     spirv_require(r, !rounding || *rounding < COUNT_OF(ROUNDINGS), "its rounding mode is unknown");
     if (rounding)
         r->b.mode.rounding = ROUNDINGS[*rounding];
-    m.exact = r->b.mode.rounding != IR_TO_NEAREST || r->keeps_special_floats[scalar] ||
+    /* Fast-math flags say what may be assumed, and keel takes any such list for none. */
+    m.exact = spirv_decoration(r, id, SPIRV_WHOLE, SpvDecorationFPFastMathMode) ||
+              r->b.mode.rounding != IR_TO_NEAREST || r->keeps_special_floats[scalar] ||
               spirv_decoration(r, id, SPIRV_WHOLE, SpvDecorationNoContraction);
     return m;
 }
