@@ -41,7 +41,8 @@ struct keel_kernel {
     const keel_entry *entry;
     const kernel_code *code;
     driver_program *program;
-    struct globals *globals; /* NULL if the module has none. */
+    struct globals *globals;     /* NULL if the module has none. */
+    keel_kernel *_Atomic frugal; /* Its twin for the largest workgroups, once one is needed. */
 };
 
 struct keel_buffer {
@@ -110,6 +111,11 @@ keel_status buffer_check_range(const keel_buffer *buffer, uint64_t offset_bytes,
 /* The result has a reference but is no handle. The caller drops it, even after a failure. */
 keel_status buffer_new(keel_device *device, uint64_t size_bytes, const keel_buffer_options *options,
                        keel_buffer **out, keel_error *err);
+
+/* ---- kernel.c ---- */
+
+/* Changes the launch's kernel to one with fewer registers, if its workgroup needs that. */
+keel_status kernel_fit_launch(keel_launch *launch, keel_error *err);
 
 /* ---- globals.c ---- */
 

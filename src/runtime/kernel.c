@@ -5,6 +5,7 @@ static void finish(object *item) {
     keel_kernel *kernel = (keel_kernel *)item;
     if (kernel->program)
         item->device->ops->program_destroy(item->device->driver, kernel->program);
+    object_drop((object *)kernel->frugal);
     globals_leave(kernel);
     keel_module_release(kernel->module);
 }
@@ -33,24 +34,53 @@ static keel_status load(keel_kernel *kernel, keel_error *err) {
     return device_context(device, status, err, "loading kernel '%s'", kernel->entry->name);
 }
 
+/* The caller drops the result, even after a failure. */
+static keel_status kernel_new(keel_device *device, keel_module *module, const char *entry,
+                              uint32_t group_threads, keel_kernel **out, keel_error *err) {
+    keel_status status = object_new(device, sizeof **out, finish, out, err);
+    if (status != KEEL_OK)
+        return device_context(device, status, err, "creating a kernel");
+
+    keel_kernel *kernel = *out;
+    module_retain(module);
+    kernel->module = module;
+    status = keel_module_find_entry(module, entry, &kernel->entry, err);
+    if (status == KEEL_OK)
+        status = module_code_to_fit(module, kernel->entry, device->driver->info.target,
+                                    group_threads, &kernel->code, err);
+    return status == KEEL_OK ? load(kernel, err) : status;
+}
+
 keel_status keel_kernel_create(keel_device *device, keel_module *module, const char *entry,
                                keel_kernel **out, keel_error *err) {
     if (object_check_call(module ? device : NULL, out, __func__, err) != KEEL_OK)
         return KEEL_BAD_CALL;
     keel_kernel *kernel;
-    keel_status status = object_new(device, sizeof *kernel, finish, &kernel, err);
-    if (status != KEEL_OK)
-        return device_context(device, status, err, "creating a kernel");
-
-    module_retain(module);
-    kernel->module = module;
-    status = keel_module_find_entry(module, entry, &kernel->entry, err);
-    if (status == KEEL_OK)
-        status =
-            module_code(module, kernel->entry, device->driver->info.target, &kernel->code, err);
-    if (status == KEEL_OK)
-        status = load(kernel, err);
+    keel_status status = kernel_new(device, module, entry, 0, &kernel, err);
     return object_hand_out(kernel, status, out);
+}
+
+/* Where the launch chooses the size, the compiler could not know how many registers would fit. */
+keel_status kernel_fit_launch(keel_launch *launch, keel_error *err) {
+    keel_kernel *kernel = launch->kernel;
+    keel_device *device = kernel->base.device;
+    const uint32_t *size = launch->group_size, most = device->driver->info.max_group_threads;
+    uint32_t threads = size[0] * MAX(size[1], 1) * MAX(size[2], 1);
+    if (kernel->entry->group_size[0] || threads <= kernel->program->max_group_threads ||
+        threads > most)
+        return KEEL_OK;
+
+    if (!kernel->frugal) {
+        keel_kernel *made, *none = NULL;
+        keel_status status =
+            kernel_new(device, kernel->module, kernel->entry->name, most, &made, err);
+        if (status != KEEL_OK || !atomic_compare_exchange_strong(&kernel->frugal, &none, made))
+            object_drop((object *)made);
+        if (status != KEEL_OK)
+            return status;
+    }
+    launch->kernel = kernel->frugal;
+    return KEEL_OK;
 }
 
 void keel_kernel_release(keel_kernel *kernel) {

@@ -124,6 +124,8 @@ keel_status keel_list_launch(keel_list *list, const keel_launch *launch, keel_er
 
     status = check_open(list, err);
     if (status == KEEL_OK)
+        status = kernel_fit_launch(&wanted, err);
+    if (status == KEEL_OK)
         status = add_launch(list, &wanted, err);
     return device_context(list->base.device, status, err, "launching '%s'",
                           wanted.kernel->entry->name);

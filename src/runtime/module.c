@@ -259,13 +259,17 @@ typedef struct compiling {
     const keel_module *module;
     module_entry *entry;
     const backend *target;
+    uint32_t group_threads; /* If not 0, the code must fit workgroups of this size. */
     container_code code;
 } compiling;
 
 static void compile_entry(arena *mem, void *context) {
     compiling *job = context;
     ir_module *program = module_optimise(mem, job->module, job->entry, job->target);
-    job->code.kernel = job->target->compile(program, program->entries.items[0], job->module->debug);
+    ir_entry *entry = program->entries.items[0];
+    if (job->group_threads)
+        entry->max_threads = job->group_threads;
+    job->code.kernel = job->target->compile(program, entry, job->module->debug);
 }
 
 static void keep_code(arena *mem, void *context) {
@@ -274,7 +278,7 @@ static void keep_code(arena *mem, void *context) {
     kept->target = job->target->target;
     kept->kernel.name = job->entry->public.name;
     kept->kernel.code = arena_copy(mem, kept->kernel.code, kept->kernel.code_bytes);
-    vec_push(mem, &job->entry->codes, kept);
+    vec_push(mem, &job->entry->codes, (entry_code){kept, job->group_threads});
 }
 
 /* The CPU's bytecode is trusted with the host's memory, so none from a file is ever run. Nor is
@@ -282,11 +286,12 @@ static void keep_code(arena *mem, void *context) {
 static const kernel_code *find_code(const compiling *job) {
     const keel_entry *entry = &job->entry->public;
     vec_each (code, &job->entry->codes)
-        if ((*code)->target == job->target->target)
-            return &(*code)->kernel;
+        if (code->compiled->target == job->target->target &&
+            code->group_threads == job->group_threads)
+            return &code->compiled->kernel;
     vec_each (code, &job->module->stored.codes)
-        if (job->target != &BACKEND_CPU && !strcmp(code->target, job->target->target) &&
-            !strcmp(code->kernel.name, entry->name) &&
+        if (job->target != &BACKEND_CPU && !job->group_threads &&
+            !strcmp(code->target, job->target->target) && !strcmp(code->kernel.name, entry->name) &&
             !memcmp(code->kernel.group_size, entry->group_size, sizeof entry->group_size) &&
             code->kernel.parameter_bytes ==
                 kernel_buffer_offset(entry->byte_count, job->entry->buffer_count))
@@ -308,8 +313,14 @@ static keel_status compile_and_keep(compiling *job, keel_error *err) {
 
 keel_status module_code(keel_module *module, const keel_entry *entry, const char *target,
                         const kernel_code **out, keel_error *err) {
+    return module_code_to_fit(module, entry, target, 0, out, err);
+}
+
+keel_status module_code_to_fit(keel_module *module, const keel_entry *entry, const char *target,
+                               uint32_t group_threads, const kernel_code **out, keel_error *err) {
     *out = NULL;
-    compiling job = {.module = module, .entry = (module_entry *)entry};
+    compiling job = {
+        .module = module, .entry = (module_entry *)entry, .group_threads = group_threads};
     keel_status status = module_find_backend(target, &job.target, err);
     if (status != KEEL_OK)
         return status;

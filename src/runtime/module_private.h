@@ -8,6 +8,11 @@
 #include "runtime/container.h"
 #include "runtime/module.h"
 
+typedef struct entry_code {
+    const container_code *compiled;
+    uint32_t group_threads; /* What it was made to fit, or 0. */
+} entry_code;
+
 typedef struct module_entry {
     keel_entry public; /* First, so that a keel_entry leads back here. */
     uint32_t index;
@@ -17,7 +22,7 @@ typedef struct module_entry {
 
     pthread_mutex_t lock; /* Guards the rest, and is held while code is compiled. */
     arena mem;
-    VEC(container_code *) codes;
+    VEC(entry_code) codes;
 } module_entry;
 
 /* Nothing here changes once the module is made, but for what the entries' locks guard. */

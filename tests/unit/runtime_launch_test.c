@@ -1,4 +1,5 @@
 /* Buffers, launches and lists through the public API, on the devices of KEEL_TEST_DEVICE. */
+#include "base/text.h"
 #include "support/rig.h"
 
 #include <stdlib.h>
@@ -280,6 +281,54 @@ RIG_TEST(kernels_that_come_and_go_never_run_each_others_code) {
     }
 }
 
+/* Each thread holds LIVE words across a barrier, and then folds them into one. */
+enum { LIVE = 100 };
+
+static void write_hungry_kernel(arena *mem, void *context) {
+    text *out = context;
+    *out = text_new(mem);
+    text_printf(out,
+                ".version 7.0 .target sm_70 .address_size 64 .entry k(.param .u64 p) {\n"
+                ".reg .u32 %%r<%d>, %%t, %%sum; .reg .u64 %%p;\n"
+                "ld.param.u64 %%p, [p]; mov.u32 %%t, %%tid.x; mad.wide.u32 %%p, %%t, 4, %%p;\n",
+                LIVE);
+    for (int i = 0; i < LIVE; i++)
+        text_printf(out, "ld.volatile.global.u32 %%r%d, [%%p+%d];\n", i, 4 * i);
+    text_printf(out, "bar.sync 0; ld.volatile.global.u32 %%sum, [%%p];\n");
+    for (int i = 0; i < LIVE; i++)
+        text_printf(out, "mad.lo.u32 %%sum, %%sum, %%sum, %%r%d;\n", i);
+    text_printf(out, "st.global.u32 [%%p], %%sum; ret; }\n");
+}
+
+RIG_TEST(a_kernel_with_many_registers_still_runs_the_largest_workgroup) {
+    enum { THREADS = 1024 };
+    arena mem = {0};
+    text source;
+    keel_module *module;
+    keel_statistics cost = {.struct_size = sizeof cost};
+    keel_buffer *words = rig_indices(r, THREADS + LIVE);
+    uint64_t address = keel_buffer_address(words);
+    keel_launch launch = KEEL_INIT(keel_launch, .bytes = &address, .byte_count = sizeof address,
+                                   .groups = {1}, .group_size = {THREADS});
+    rig_ok(r, arena_try(&mem, write_hungry_kernel, &source, &r->err));
+    rig_ok(r, keel_module_compile(&(keel_source){"hungry.ptx", source.data, source.size}, NULL,
+                                  &module, &r->err));
+    rig_ok(r, keel_module_statistics(module, NULL, "sm_90", &cost, &r->err));
+    assert_true(cost.registers > LIVE);
+    rig_ok(r, keel_kernel_create(r->device, module, NULL, &launch.kernel, &r->err));
+    rig_ok(r, keel_run(&launch, &r->err));
+
+    for (uint32_t thread = 0; thread < THREADS; thread += 93) {
+        uint32_t sum = thread;
+        for (uint32_t i = 0; i < LIVE; i++)
+            sum = sum * sum + thread + i;
+        assert_int_equal(rig_word(r, words, thread), sum);
+    }
+    keel_kernel_release(launch.kernel);
+    keel_module_release(module);
+    arena_free(&mem);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_and_writes_of_odd_sizes_match_a_copy_on_the_host),
@@ -292,6 +341,7 @@ int main(void) {
         cmocka_unit_test(explicit_barriers_keep_a_list_in_order),
         cmocka_unit_test(bad_commands_are_refused_and_leave_the_list_whole),
         cmocka_unit_test(kernels_that_come_and_go_never_run_each_others_code),
+        cmocka_unit_test(a_kernel_with_many_registers_still_runs_the_largest_workgroup),
         cmocka_unit_test(an_indirect_launch_follows_the_command_that_writes_its_size),
     };
     return rig_run_tests(tests, COUNT_OF(tests));

@@ -12,6 +12,7 @@ enum {
     SCHEDULING_REGISTERS = 6,
     /* The stack pointer, and those that the card wants beyond the highest. */
     OVERHEAD_REGISTERS = SASS_ABI_REGISTER_SLACK,
+    LEAST_REGISTERS = 32, /* Fewer would gain no occupancy. */
     MAX_FRAME_BYTES = 512 << 10,
 };
 
@@ -32,20 +33,27 @@ static void add_func(sass_kernel *kernel, ir_func *ir) {
             kernel->has_shader_subgroups |= ir_reconverges(ir) && instr->op == IR_ACTIVE_MASK;
 }
 
-static void describe_files(mir_func *mir, sass_shape shape) {
+/* What the source asks for is granted down to the least that the allocator works well with. */
+static uint32_t register_limit(const ir_entry *entry, sass_shape shape) {
+    uint32_t asked = sass_register_limit(shape, MAX(entry->min_groups, 1));
+    if (entry->max_registers)
+        asked = MIN(asked, entry->max_registers);
+    return MAX(asked, LEAST_REGISTERS);
+}
+
+static void describe_files(mir_func *mir, uint32_t registers) {
     mir->file_count = FILE_COUNT;
     mir->files[FILE_PREDICATE] = (mir_file){.name = "predicates",
                                             .count = SASS_PT,
                                             .wanted_count = SASS_PT,
                                             .max_align = 1,
                                             .spills_to = FILE_REGISTER};
-    mir->files[FILE_REGISTER] =
-        (mir_file){.name = "registers",
-                   .count = sass_register_limit(shape) - SASS_ABI_REGISTER_SLACK + 1,
-                   .max_align = 4,
-                   .bank_count = 2,
-                   .reserved = 1 << SASS_ABI_STACK_REGISTER,
-                   .spills_to = FILE_STACK};
+    mir->files[FILE_REGISTER] = (mir_file){.name = "registers",
+                                           .count = registers - SASS_ABI_REGISTER_SLACK + 1,
+                                           .max_align = 4,
+                                           .bank_count = 2,
+                                           .reserved = 1 << SASS_ABI_STACK_REGISTER,
+                                           .spills_to = FILE_STACK};
     mir->files[FILE_STACK] = (mir_file){
         .name = "words of stack", .count = MAX_FRAME_BYTES / 4, .max_align = 1, .is_stack = true};
 }
@@ -56,13 +64,16 @@ static void choose_register_budget(mir_func *mir, sass_shape shape) {
     uint32_t spilled_predicates = MAX(predicates, SASS_PT) - SASS_PT;
     uint32_t needed = mir_peak_pressure(mir, FILE_REGISTER) + spilled_predicates +
                       SCHEDULING_REGISTERS + OVERHEAD_REGISTERS;
-    mir->files[FILE_REGISTER].wanted_count =
-        sass_free_registers(shape, needed) - OVERHEAD_REGISTERS;
+    mir_file *file = &mir->files[FILE_REGISTER];
+    file->wanted_count =
+        MIN(sass_free_registers(shape, needed) - OVERHEAD_REGISTERS, file->count - 1);
 }
 
 static void compile_func(sass_kernel *kernel, sass_func *func, debug_flags debug) {
     sass_shape shape = shape_of(kernel->entry->group_size, kernel->entry->shared_bytes);
-    describe_files(&func->mir, shape);
+    if (!shape.group_threads)
+        shape.group_threads = MIN(kernel->entry->max_threads, SASS_MAX_GROUP_THREADS);
+    describe_files(&func->mir, register_limit(kernel->entry, shape));
     sass_select(kernel, func);
     mir_remove_dead(&func->mir);
     mir_sink(&func->mir);

@@ -36,8 +36,9 @@ static uint32_t most_registers_for(sass_shape shape, uint32_t warps) {
     return MIN(registers, SASS_ABI_MAX_REGISTERS);
 }
 
-uint32_t sass_register_limit(sass_shape shape) {
-    return most_registers_for(shape, 1);
+uint32_t sass_register_limit(sass_shape shape, uint32_t groups) {
+    uint32_t most_groups = sass_resident_warps(shape, REGISTER_STEP) / group_warps(shape);
+    return most_registers_for(shape, MIN(groups, most_groups) * group_warps(shape));
 }
 
 uint32_t sass_free_registers(sass_shape shape, uint32_t registers) {

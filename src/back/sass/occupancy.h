@@ -3,7 +3,11 @@
 
 #include <stdint.h>
 
-enum { SASS_MAX_WARPS = 64, SASS_MAX_STATIC_SHARED_BYTES = 227 << 10 };
+enum {
+    SASS_MAX_WARPS = 64,
+    SASS_MAX_GROUP_THREADS = 1024,
+    SASS_MAX_STATIC_SHARED_BYTES = 227 << 10
+};
 
 /* `group_threads` is 0 where the launch chooses. */
 typedef struct sass_shape {
@@ -12,8 +16,8 @@ typedef struct sass_shape {
 
 uint32_t sass_resident_warps(sass_shape shape, uint32_t registers);
 
-/* The most registers with which one workgroup still fits. */
-uint32_t sass_register_limit(sass_shape shape);
+/* The most registers with which so many workgroups fit, or as many as can. */
+uint32_t sass_register_limit(sass_shape shape, uint32_t groups);
 
 /* The most registers that cost no more warps than `registers` do. */
 uint32_t sass_free_registers(sass_shape shape, uint32_t registers);
