@@ -272,6 +272,21 @@ TEST(paths_join_only_where_the_code_asks) {
     }
 }
 
+TEST(a_warpsync_is_not_met_by_one_with_another_mask) {
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        program p = start();
+        add(&p, I(MOV, .dst = {R(4)}, .src = {sass_imm((uint32_t)low_mask(5))}));
+        add(&p, I(WARPSYNC, .guard = P(0), .src = {R(4)}));
+        add(&p, BARE(WARPSYNC));
+        add(&p, I(VOTE, .dst = {R(4)}, .mod.mode = SASS_VOTE_ANY));
+        add(&p, I(STG, .guard = P(0), .src = {R(2), [SASS_SRC_DATA] = R(4)}));
+        prepare(&p, seed);
+        expect_once(&p, NULL);
+        assert_int_equal(p.buffer[0], UINT32_MAX);
+        bare_free(&p.bare);
+    }
+}
+
 TEST(registers_and_shared_memory_start_as_garbage) {
     program p = start();
     add(&p, I(LDS, .dst = {R(5)}, .control.write_barrier = sass_scoreboard(1)));
@@ -302,6 +317,7 @@ int main(void) {
         cmocka_unit_test(code_needs_room_for_the_prefetcher),
         cmocka_unit_test(waiting_for_ever_is_caught),
         cmocka_unit_test(paths_join_only_where_the_code_asks),
+        cmocka_unit_test(a_warpsync_is_not_met_by_one_with_another_mask),
         cmocka_unit_test(registers_and_shared_memory_start_as_garbage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

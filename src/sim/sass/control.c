@@ -72,11 +72,16 @@ static uint32_t release_bsyncs(sim_warp *warp, uint32_t excused) {
     return released;
 }
 
+/* A lane that waits with another mask has not arrived: it is at an earlier meeting. */
 static uint32_t release_warpsyncs(sim_warp *warp) {
     uint32_t released = 0;
-    each_lane (lane, warp->at_warpsync)
-        if (!(warp->parked[lane].awaits & warp->alive & ~warp->at_warpsync))
-            released |= 1U << lane;
+    for (uint32_t rest = warp->at_warpsync; rest;) {
+        uint32_t members = warp->parked[first_lane(rest)].awaits & warp->alive, arrived = 0;
+        each_lane (lane, rest)
+            arrived |= (uint32_t)((warp->parked[lane].awaits & warp->alive) == members) << lane;
+        released |= arrived == members ? arrived : 0;
+        rest &= ~arrived;
+    }
     if (released)
         release(warp, released);
     return released;
