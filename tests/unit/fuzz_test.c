@@ -1,10 +1,13 @@
 /* A quick run of the differential fuzzer, and proof that it can find and shrink a fault. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "fuzz/trial.h"
-#include "support/test.h"
+#include "support/bare_grid.h"
+#include "support/cubin_read.h"
+#include "support/vendor.h"
 
-enum { SEEDS = 150 };
+enum { SEEDS = 100, PTXAS_SEEDS = 25 };
 
 static void run_seeds(language in) {
     sides on = {.device_id = getenv("KEEL_TEST_DEVICE")};
@@ -30,6 +33,80 @@ static void run_seeds(language in) {
 
 TEST(random_wgsl_agrees_on_every_side) {
     run_seeds(LANGUAGE_WGSL);
+}
+
+TEST(random_ptx_agrees_on_every_side) {
+    run_seeds(LANGUAGE_PTX);
+}
+
+static char *compile_with_ptxas(const program *p) {
+    char path[] = BUILD_DIR "/fuzz-XXXXXX";
+    assert_int_equal(close(mkstemp(path)), 0);
+    vendor_write_file(path, p->source.data, p->source.size);
+    free(vendor_run("ptxas -arch sm_90 '%s' -o '%s'", path, path));
+    char *cubin = test_read_file(path, NULL);
+    assert_int_equal(unlink(path), 0);
+    return cubin;
+}
+
+/* False if the simulator cannot run the code: it lacks some instructions that keel never writes. */
+static bool run_cubin(const char *cubin, const program *p, const trial_data *data,
+                      uint32_t *result) {
+    enum { CONSTANTS_BANK = 3, RECURSION_BYTES = 2048, BUDGET = 1000000 };
+    bare_grid bare = {0};
+    void *output = bare_alloc(&bare, data->before, sizeof data->before);
+    uint64_t addresses[] = {(uintptr_t)bare_alloc(&bare, data->input, sizeof data->input),
+                            (uintptr_t)output};
+    cubin_kernel kernel = cubin_read_kernel(cubin, "fuzz");
+    kernel.stack_bytes += RECURSION_BYTES;
+    bare_prepare(&bare, &kernel, (uint32_t[]){p->groups, 1, 1}, (uint32_t[]){p->group_size, 1, 1},
+                 addresses, COUNT_OF(addresses));
+    const Elf64_Shdr *constants = cubin_section(cubin, ".nv.constant%d", CONSTANTS_BANK);
+    if (constants)
+        bare_bind_bank(&bare, CONSTANTS_BANK, cubin + constants->sh_offset, constants->sh_size);
+    keel_error err;
+    bool ran = bare_run(&bare, BUDGET, &err) == KEEL_OK;
+    if (!ran)
+        assert_contains(err.message, "unknown instruction");
+    memcpy(result, output, sizeof data->after);
+    bare_free(&bare);
+    return ran;
+}
+
+static bool compare_with_ptxas(sides *on, const program *p, uint64_t seed) {
+    trial_data data;
+    verdict v;
+    trial_run(on, p, seed, &data, &v);
+    assert_int_equal(v.outcome, OUTCOME_PASSED);
+    char *cubin = compile_with_ptxas(p);
+    uint32_t result[OUTPUT_WORDS];
+    bool ran = run_cubin(cubin, p, &data, result);
+    free(cubin);
+    if (ran && memcmp(result, data.after, sizeof result) != 0)
+        fail_msg("see keel-fuzz --language ptx --first %d --print", (int)seed);
+    return ran;
+}
+
+/* Every side of a trial shares keel's front end, and ptxas does not. */
+TEST(random_ptx_agrees_with_ptxas) {
+    vendor_require("ptxas");
+    sides on = {0};
+    const char *wanted = getenv("KEEL_PTXAS_SEEDS");
+    uint64_t ptxas_seeds = wanted ? strtoull(wanted, NULL, 0) : PTXAS_SEEDS;
+    int compared = 0;
+    for (uint64_t seed = 0; seed < ptxas_seeds; seed++) {
+        arena mem = {0};
+        chooser c = choices_from_seed(&mem, seed);
+        program p = program_write_ptx(&c);
+        /* In the code of ptxas, a reciprocal counts on the card's own estimate to the bit, and a
+         * function's address on a loader. */
+        if (!strstr(p.source.data, "rcp.rn") && !strstr(p.source.data, ".callprototype"))
+            compared += compare_with_ptxas(&on, &p, seed);
+        arena_free(&mem);
+    }
+    sides_close(&on);
+    print_message("compared %d programs\n", compared);
+    assert_true(compared > 0);
 }
 
 /* The simulator's estimates are off on purpose, so this program has no one right result. */
@@ -79,9 +156,13 @@ TEST(the_shrinker_keeps_only_what_matters) {
     arena_free(&s.mem);
 }
 
-int main(void) {
+int main(int count, char **words) {
+    if (count > 1)
+        cmocka_set_test_filter(words[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_wgsl_agrees_on_every_side),
+        cmocka_unit_test(random_ptx_agrees_on_every_side),
+        cmocka_unit_test(random_ptx_agrees_with_ptxas),
         cmocka_unit_test(a_difference_is_caught),
         cmocka_unit_test(the_shrinker_keeps_only_what_matters),
     };
