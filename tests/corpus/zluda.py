@@ -54,15 +54,17 @@ def pack(array: str) -> tuple[str, bytes]:
 def run(keel: str, kernel: Path, device: str, is_warp: bool, arrays: list[str]) -> str:
     kind, expected = pack(arrays[-1])
     with tempfile.TemporaryDirectory() as folder:
-        names = re.findall(r"\.param\s*\.\w+\s+(\w+)", kernel.read_text().split(".entry")[1])
-        contents = [pack(array)[1] for array in arrays[:-1]] + [bytes(len(expected))]
+        heading = kernel.read_text().split(".entry")[1].split(")")[0]
+        names = re.findall(r"\.param\s*\.\w+\s+(\w+)", heading)
+        contents = [bytes(len(expected)) for _ in names]
+        if not is_warp:
+            contents[0] = pack(arrays[0])[1]
         command = [keel, "run", str(kernel), "--device", device, "--groups", "1"]
         command += ["--block", "64" if is_warp else "1", "--shared", "1024"]
-        for name, data in zip(names, contents, strict=False):
+        for name, data in zip(names, contents, strict=True):
             Path(folder, f"{name}.bin").write_bytes(data + bytes(256))
             command.append(f"{name}=u8:{folder}/{name}.bin")
-        command += [f"{name}=u8:zeros:1024" for name in names[len(contents) :]]
-        command += ["--save", f"{names[len(contents) - 1]}={folder}/result.bin"]
+        command += ["--save", f"{names[-1]}={folder}/result.bin"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
             verdict = "refused" if "not supported" in done.stderr else "failed"

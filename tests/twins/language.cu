@@ -1,5 +1,7 @@
 // C++ and CUDA features whose PTX keel must run. Each kernel gives thread t one word; the expected
 // values are in ptx_program_test.c.
+#include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
 #include <cuda/barrier>
 #include <cuda_fp16.h>
 #include <cuda_pipeline.h>
@@ -72,6 +74,11 @@ KERNEL(generic_pointers) {
 KERNEL(warps) {
     unsigned peers = __match_any_sync(~0u, t % 3);
     return __popc(peers) + 100 * __shfl_up_sync(~0u, t, 3, 8) + 10000 * __reduce_max_sync(~0u, t);
+}
+
+KERNEL(large_tiles) {
+    namespace cg = cooperative_groups;
+    return cg::reduce(cg::tiled_partition<64>(cg::this_thread_block()), t, cg::plus<unsigned>());
 }
 
 KERNEL(block_votes) {

@@ -57,6 +57,7 @@ static const uint32_t FIBONACCI[] = {0, 1, 1, 2, 3, 5, 8, 13}, PRIMES[] = {2, 3,
     ROW("globals", PRIMES[t % 4] + 200 + (t % 4 < 2 ? 100 + t % 4 * 100 : 0))                      \
     ROW("generic_pointers", t % 3 == 0 ? 1063 - t : t % 3 == 1 ? 2000 + 5 * t : t % 2 ? 7 : t)     \
     ROW("warps", (t % 32 % 3 < 2 ? 11 : 10) + 100 * (t % 8 < 3 ? t : t - 3) + 10000 * (t | 31))    \
+    ROW("large_tiles", 63 * 64 / 2)                                                                \
     ROW("block_votes", 1022)                                                                       \
     ROW("small_atomics", 4032 + t % 2 * 32)                                                        \
     ROW("spin_lock", 63 * 64 / 2)                                                                  \

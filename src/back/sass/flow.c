@@ -164,16 +164,17 @@ static bool makes_calls(const ir_func *func) {
     return false;
 }
 
-static bool waits_for_members(const ir_block *block) {
+static bool waits_for_all_lanes(const ir_block *block) {
     ir_each_instr (instr, block)
         if (ir_has(instr, OP_CONVERGENT) && instr->op != IR_CALL && instr->src_count &&
-            !ir_as_op(instr->src[0], IR_ACTIVE_MASK))
+            ir_is_const(instr->src[0], UINT32_MAX))
             return true;
     return false;
 }
 
-/* A member mask may name lanes that skip the operation and end later. Held at the merge they never
- * would, so a region with such a mask inside it has no barrier. */
+/* A full member mask may name lanes that skip the operation and end later. Held at the merge they
+ * never would, so a region with such a mask inside it has no barrier. A partial mask needs the
+ * barrier, to keep the other lanes from the next operation until it is done. */
 static bool may_hold_members(planner *p, region r, const ir_block *last_waiting) {
     bool may = p->func->ir->loose && last_waiting && last_waiting->index > r.start->index;
     p->kernel->may_stay_diverged |= may;
@@ -189,7 +190,7 @@ static void plan_regions(planner *p) {
         region r = {needs_barrier(p, block) ? region_start(block) : NULL, block};
         if (r.start && !may_hold_members(p, r, last_waiting))
             vec_push(p->scratch, &regions, r);
-        if (waits_for_members(block))
+        if (waits_for_all_lanes(block))
             last_waiting = block;
     }
     if (!regions.count)

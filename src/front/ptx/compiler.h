@@ -120,6 +120,7 @@ typedef struct ptx_compiler {
     VEC(ptx_function *) pointed_to; /* In the order of their pointers. */
     VEC(struct ptx_dispatcher *) dispatchers;
     ir_var *named_barriers, *barrier_tallies; /* See barrier.c. */
+    ir_var *group_scratch;                    /* See special.c. */
     ptx_body body;
     ir_builder b;
     ptx_instr *instr; /* The one being translated. */

@@ -20,9 +20,10 @@ static const struct {
      "mma wmma wgmma tcgen05 ldmatrix stmatrix movmatrix tensor tensormap setmaxnreg"},
     {"texture and surface instructions", "tex tld4 txq istypep suld sust sured suq"},
     {"cluster instructions", "cluster shared::cluster mapa getctarank clusterlaunchcontrol"},
-    {"bulk copies and their barriers", "bulk expect_tx complete_tx"},
+    {"bulk copies and their barriers", "bulk expect_tx complete_tx proxy"},
     {"multimem instructions", "multimem"},
     {"floats of 8 bits or fewer", "e4m3x2 e5m2x2 e2m1x2 e2m3x2 e3m2x2 ue8m0x2"},
+    {"vmad and vset", "vmad vset vset2 vset4"},
     {"128-bit values", "b128"},
     {"stack frames of variable size", "alloca stacksave stackrestore"},
 };
@@ -70,7 +71,8 @@ static void refuse_if_missing(ptx_compiler *c, ptx_token at, const char *text) {
     for (size_t i = 0; i < COUNT_OF(MISSING); i++)
         for (const char *rest = text; *rest;)
             if (is_listed(MISSING[i].parts, next_part(&rest)))
-                ptx_refuse(&c->lex, at, "%s are not supported: '%.200s'", MISSING[i].feature, text);
+                ptx_refuse(&c->lex, at, "%s are not supported, such as %.200s", MISSING[i].feature,
+                           text);
 }
 
 static bool add_modifier(ptx_opcode *opcode, part word) {

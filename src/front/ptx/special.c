@@ -78,6 +78,18 @@ static ir_value *read_clock(ptx_compiler *c, ptx_token name) {
     return name.text[name.length - 1] == 'i' ? ptx_part(c, time, IR_I32, 1) : time;
 }
 
+/* Cooperative groups keep the barriers of their large tiles there, and count on zeros. */
+static ir_value *group_scratch(ptx_compiler *c) {
+    enum { SCRATCH_BYTES = 512 };
+    if (!c->group_scratch) {
+        c->group_scratch =
+            ir_var_new(c->module, NULL, "group_scratch", IR_SPACE_SHARED, SCRATCH_BYTES, 16);
+        c->group_scratch->zeroed = true;
+    }
+    ptx_symbol symbol = {SYMBOL_VARIABLE, .var = c->group_scratch};
+    return ptx_address_of(c, &(ptx_operand){OPERAND_SYMBOL, .symbol = &symbol});
+}
+
 ir_value *ptx_special_register(ptx_compiler *c, ptx_token name) {
     ir_value *value = starts_with(name, "%envreg") ? environment(c, name) : component(c, name);
     if (value)
@@ -86,6 +98,8 @@ ir_value *ptx_special_register(ptx_compiler *c, ptx_token name) {
         return ir_system(&c->b, IR_LANE);
     if (ptx_token_is(name, "%warpid"))
         return warp_number(c);
+    if (ptx_token_is(name, "%reserved_smem_offset_1"))
+        return group_scratch(c);
     if (ptx_token_is(name, "%nwarpid"))
         return ir_const_u32(&c->b, MAX_WARPS);
     if (starts_with(name, "%clock") || starts_with(name, "%globaltimer"))
