@@ -78,7 +78,7 @@ static const keel_parameter *counterpart(const keel_entry *entry, const keel_par
 static keel_status launch(keel_device *device, keel_module *module, const keel_entry *entry,
                           const keel_entry *reference, contents *all, keel_error *err) {
     keel_binding bindings[MAX_PARAMETERS] = {0};
-    size_t owners[MAX_PARAMETERS];
+    size_t owners[MAX_PARAMETERS] = {0};
     keel_launch run = KEEL_INIT(keel_launch, .bindings = bindings, .groups = {1});
     keel_status status = keel_kernel_create(device, module, entry->name, &run.kernel, err);
     for (size_t i = 0; status == KEEL_OK && i < all->count; i++) {

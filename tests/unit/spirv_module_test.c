@@ -179,6 +179,7 @@ TEST(invalid_modules) {
         {BODY("%y = OpIAdd %u %x %y\n"), "is not defined before this use"},
         {BODY("%y = OpAccessChain %pw %a %c1 %i\n"), "a struct's index"},
         {BODY("%y = OpLoad %B %a\n"), "no value has this type"},
+        {SPIRV_ASSEMBLY("OpMemberDecorate %B 0 Offset 2\n", "") SPIRV_END, "not a multiple"},
         {BODY("OpStore %index %x\n"), "read-only"},
         {BODY("%y = OpFunctionCall %void %main\n"), "no recursion"},
         {BODY("OpBranch %l\n %l = OpLabel\n OpBranch %l\n %m = OpLabel\n"), "branched back"},

@@ -60,13 +60,13 @@ static void check(rig *r, const char *command, const char *text, reference *expe
 
 /* ---- Arithmetic ---- */
 
-ASSEMBLY_TEST(
-    remainders_of_negatives, SPIRV_ASSEMBLY("", "%c768 = OpConstant %u 768\n %c64 = OpConstant %u "
-                                                "64\n") "%rem = OpSRem %u %x %c768\n OpStore %to "
-                                                        "%rem\n"
-                                                        "%mod = OpSMod %u %x %c768\n %next = "
-                                                        "OpPtrAccessChain %pw %to %c64\n"
-                                                        "OpStore %next %mod\n" SPIRV_END) {
+ASSEMBLY_TEST(remainders_of_negatives,
+              SPIRV_ASSEMBLY("", "%c768 = OpConstant %u 768\n %c64 = OpConstant %u "
+                                 "64\n") "%rem = OpSRem %u %x %c768\n OpStore %to "
+                                         "%rem\n"
+                                         "%mod = OpSMod %u %x %c768\n %next = "
+                                         "OpPtrAccessChain %pw %to %c64\n"
+                                         "OpStore %next %mod\n" SPIRV_END) {
     o[i] = (uint32_t)((int32_t)a[i] % 768);
     o[64 + i] = (uint32_t)(((int32_t)a[i] % 768 + 768) % 768);
 }
@@ -344,19 +344,19 @@ ASSEMBLY_TEST(
 }
 
 /* A stride means nothing in workgroup memory that has no layout, and its first word is not null. */
-ASSEMBLY_TEST(
-    workgroup_pointers, SPIRV_ASSEMBLY("OpDecorate %ps ArrayStride 8\n",
-                                       "%c64 = OpConstant %u 64\n %S = OpTypeArray %u %c64\n"
-                                       "%pS = OpTypePointer Workgroup %S\n %ps = OpTypePointer "
-                                       "Workgroup %u\n"
-                                       "%s = OpVariable %pS Workgroup\n %null = OpConstantNull "
-                                       "%ps\n") "%first = OpAccessChain %ps %s %c0\n %own = "
-                                                "OpPtrAccessChain %ps %first %i\n"
-                                                "OpStore %own %x\n %same = OpAccessChain %ps %s "
-                                                "%i\n %v = OpLoad %u %same\n"
-                                                "%none = OpPtrEqual %bool %own %null\n %y = "
-                                                "OpSelect %u %none %c1 %v\n"
-                                                "OpStore %to %y\n" SPIRV_END) {
+ASSEMBLY_TEST(workgroup_pointers,
+              SPIRV_ASSEMBLY("OpDecorate %ps ArrayStride 8\n",
+                             "%c64 = OpConstant %u 64\n %S = OpTypeArray %u %c64\n"
+                             "%pS = OpTypePointer Workgroup %S\n %ps = OpTypePointer "
+                             "Workgroup %u\n"
+                             "%s = OpVariable %pS Workgroup\n %null = OpConstantNull "
+                             "%ps\n") "%first = OpAccessChain %ps %s %c0\n %own = "
+                                      "OpPtrAccessChain %ps %first %i\n"
+                                      "OpStore %own %x\n %same = OpAccessChain %ps %s "
+                                      "%i\n %v = OpLoad %u %same\n"
+                                      "%none = OpPtrEqual %bool %own %null\n %y = "
+                                      "OpSelect %u %none %c1 %v\n"
+                                      "OpStore %to %y\n" SPIRV_END) {
     o[i] = a[i];
 }
 

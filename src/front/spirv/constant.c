@@ -52,8 +52,9 @@ static ir_value *specialise(spirv_reader *r, const spirv_type *type, ir_value *f
         both[i]->used = true;
         last = last && last->position > both[i]->position ? last : both[i];
     }
-    ir_value *value =
-        last ? setting_read(r->module, last->value, type->scalar, type->is_signed) : fallback;
+    if (!last)
+        return fallback;
+    ir_value *value = setting_read(r->module, last->value, type->scalar, type->is_signed);
     if (!value)
         spirv_fail(r, "the constant %s is %s, which cannot be set to '%s'", vec_last(&r->settable),
                    type->scalar == IR_BOOL ? "bool" : spirv_reflect(r, type)->name, last->value);

@@ -40,8 +40,8 @@ static void hand_over(flow *f, const spirv_block *block) {
 static ir_block *read_target(spirv_reader *r) {
     spirv_block *to = spirv_find_block(r, spirv_word(r));
     if (to->translated) {
-        spirv_require(r, to->loop && !to->loop->ended,
-                      "only the header of a loop around it can be branched back to");
+        if (!to->loop || to->loop->ended)
+            spirv_fail(r, "only the header of a loop around it can be branched back to");
         return to->loop->latch;
     }
     spirv_require(r, to->ordered, "the block has ended already");

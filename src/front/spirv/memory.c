@@ -37,10 +37,15 @@ spirv_place spirv_place_of_part(const spirv_place *whole, uint32_t index) {
     return part;
 }
 
-/* The optimiser takes named buffers to be apart, and knows nothing of a raw address. */
+/* Of a scalar, a vector or a pointer. The optimiser takes named buffers to be apart, and knows
+ * nothing of a raw address. */
 ir_pointer spirv_address(spirv_reader *r, const spirv_place *place) {
     ir_pointer address = place_address(&r->b, &place->at);
     address.access.is_volatile = place->is_volatile && place->at.space <= IR_SPACE_SHARED;
+    uint32_t scalar_bytes = place->type->widest_scalar_bytes;
+    spirv_require(r, spirv_is_raw(place) || address.access.align_bytes >= scalar_bytes,
+                  "an offset or a stride is not a multiple of the scalar's size");
+    address.access.align_bytes = MAX(address.access.align_bytes, scalar_bytes);
     if (place->aliased)
         address.base = ir_convert(&r->b, IR_ADDRESS_OF, IR_I64, address.base);
     return address;

@@ -42,11 +42,7 @@ static ir_value *length_of(spirv_reader *r, const spirv_place *array) {
 
 /* What the scalars promise: Vulkan aligns each scalar to its size, and keel each plain type. */
 static uint32_t promised_alignment(const spirv_type *type, ir_space space) {
-    if (space == IR_SPACE_LOCAL)
-        return type->align_bytes;
-    while (type->kind != KIND_SCALAR && type->kind != KIND_POINTER && type->scalar_count)
-        type = spirv_part(type, 0).type;
-    return type->scalar_count ? type->align_bytes : 1;
+    return space == IR_SPACE_LOCAL ? type->align_bytes : MAX(type->widest_scalar_bytes, 1);
 }
 
 static ir_value *raw_base(spirv_reader *r, const place_sum *at) {

@@ -1,5 +1,7 @@
 #include "front/spirv/row.h"
 
+#include <assert.h>
+
 static bool has_class(const spirv_type *type, char letter) {
     if (!spirv_is_scalar_or_vector(type))
         return false;
@@ -19,7 +21,7 @@ static bool fits(const spirv_call *call, const spirv_type *type, char letter) {
     switch (letter) {
     case '.': return !spirv_is_large(type) && type->kind != KIND_VOID;
     case 'T': return type->plain == result->plain;
-    case '=': return type->plain == call->args[call->arg_count - 1].type->plain;
+    case '=': return call->arg_count && type->plain == call->args[call->arg_count - 1].type->plain;
     case 'M': return type->kind == KIND_MATRIX;
     case 'S': return is_pair(type);
     case 'f':
@@ -55,6 +57,7 @@ static ir_value *run_on_component(const spirv_call *call, uint32_t index) {
         return call->row->formula(&call->m, x);
     if (call->row->each)
         return call->row->each(call, &call->m, x);
+    assert(call->arg_count);
     return calc_compute(&call->m, call->row->op, call->args[0].type->scalar, x, call->arg_count);
 }
 
@@ -78,6 +81,7 @@ void spirv_run_row(spirv_reader *r, const spirv_row *row) {
     if (row->whole) {
         row->whole(&call, &call.m, out);
     } else if (row->vector_formula) {
+        assert(call.arg_count);
         ir_value **args[] = {call.args[0].scalars, call.args[1].scalars, call.args[2].scalars};
         row->vector_formula(&call.m, args, call.args[0].type->count, out);
     } else {

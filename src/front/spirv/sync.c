@@ -73,9 +73,6 @@ static atomic read_target(spirv_reader *r, bool writes) {
     if (writes)
         spirv_check_writable(r, &place);
     ir_pointer at = spirv_address(r, &place);
-    spirv_require(r, spirv_is_raw(&place) || at.access.align_bytes >= place.type->size_bytes,
-                  "the pointer is not aligned");
-    at.access.align_bytes = MAX(at.access.align_bytes, place.type->align_bytes);
     at.access.order = ordering.order;
     at.access.scope = place.at.space == IR_SPACE_GLOBAL ? ordering.scope : IR_SCOPE_WORKGROUP;
     return (atomic){at, place.type};

@@ -221,7 +221,7 @@ static void read_scalar(spirv_reader *r, spirv_type *type) {
     type->kind = KIND_SCALAR;
     type->is_signed = opcode == SpvOpTypeInt && spirv_word(r);
     type->scalar_count = type->count = 1;
-    type->size_bytes = type->align_bytes = ir_type_bytes(type->scalar);
+    type->size_bytes = type->align_bytes = type->widest_scalar_bytes = ir_type_bytes(type->scalar);
 }
 
 /* The next operand, as the type of an element or a member. */
@@ -230,6 +230,7 @@ static const spirv_type *read_part(spirv_reader *r, spirv_type *whole) {
     spirv_require(r, part->kind != KIND_VOID && part->kind != KIND_FUNCTION,
                   "no value has this type");
     whole->holds_pointer |= part->holds_pointer;
+    whole->widest_scalar_bytes = MAX(whole->widest_scalar_bytes, part->widest_scalar_bytes);
     whole->unsized |= part->unsized;
     whole->depth = MAX(whole->depth, part->depth + 1);
     if (whole->depth > SPIRV_MAX_TYPE_DEPTH)
@@ -293,7 +294,7 @@ static void read_pointer(spirv_reader *r, spirv_type *type) {
     type->scalar_count = !type->holds_pointer ? 1
                          : is_guarded         ? POINTER_MAX_SCALARS
                                               : POINTER_GUARD;
-    type->align_bytes = sizeof(uint64_t);
+    type->align_bytes = type->widest_scalar_bytes = sizeof(uint64_t);
     type->size_bytes = type->scalar_count * type->align_bytes;
 }
 

@@ -40,6 +40,7 @@ struct spirv_type {
     uint64_t size_bytes;         /* A runtime-sized array counts as empty. */
     uint32_t tail_padding_bytes; /* Which a buffer need not have. */
     uint32_t align_bytes;
+    uint32_t widest_scalar_bytes; /* All the alignment that Vulkan promises. */
     /* From one element to the next. In a row-major matrix, the columns have the wider stride. */
     uint32_t stride_bytes;
     bool unsized;
