@@ -178,6 +178,24 @@ static bool place_best(assigner *s, item *items, uint32_t count) {
     return place_all(s, items, count, least) <= allowed || place_all(s, items, count, 0) <= allowed;
 }
 
+/* The stack has too many words to try each in turn. One sweep takes a word for a web from its first
+ * range to its last, and then offers it to the next. Stack words form no tuples. */
+static bool place_on_stack(mir_allocation *a, item *items, uint32_t count, uint32_t word_count) {
+    typedef VEC(uint32_t) word_list;
+    word_list free_words = {0}, *freed_at = NEW_ARRAY(a->scratch, word_list, a->live.end + 1);
+    uint32_t used = 0, position = 0;
+    qsort(items, count, sizeof(item), widest_first);
+    for (const item *it = items; it < items + count; it++) {
+        for (; position <= it->start; position++)
+            vec_each (word, &freed_at[position])
+                vec_push(a->scratch, &free_words, *word);
+        mir_bundle *bundle = it->bundle;
+        bundle->reg = free_words.count ? vec_pop(&free_words) : used++;
+        vec_push(a->scratch, &freed_at[vec_last(&bundle->webs[0]->ranges).end], bundle->reg);
+    }
+    return used <= word_count;
+}
+
 bool mir_assign(mir_allocation *a, unsigned file) {
     VEC(item) items = {0};
     for (mir_value value = 1; value < a->func->values.count; value++) {
@@ -190,6 +208,10 @@ bool mir_assign(mir_allocation *a, unsigned file) {
             vec_push(a->scratch, &items, it);
     }
 
+    if (!items.count)
+        return true;
+    if (a->func->files[file].is_stack)
+        return place_on_stack(a, items.items, items.count, a->func->files[file].count);
     if (a->func->files[file].bank_count)
         mir_find_rivals(a, file);
     assigner s = {.a = a, .file = &a->func->files[file], .late_reads = new_timeline(a)};
@@ -197,5 +219,5 @@ bool mir_assign(mir_allocation *a, unsigned file) {
         mir_each_instr (instr, *block)
             if (instr->flags & MIR_READS_LATE)
                 set_all(s.late_reads, (mir_range){instr->position, instr->position + 1});
-    return !items.count || place_best(&s, items.items, items.count);
+    return place_best(&s, items.items, items.count);
 }

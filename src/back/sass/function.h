@@ -32,7 +32,7 @@ typedef struct sass_block {
     struct sass_block *succs[2];
     bool yields; /* It ends a loop that may be waiting for another thread. */
 
-    /* Convergence barriers, as masks; see reconverge.c. */
+    /* Convergence barriers, as masks; see flow.c. */
     uint16_t syncs;     /* At its start. */
     uint16_t opens;     /* At its end. */
     uint16_t breaks[2]; /* On the way to each successor. */
