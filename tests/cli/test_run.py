@@ -112,3 +112,17 @@ def test_the_picture_example(keel, build):
     picture = np.frombuffer(data[len(header) :], "u1").reshape(800, 1200, 3)
     # The set is black, and its area is known to be about 1.5066.
     assert_allclose((picture == 0).all(axis=2).sum() * (3.6 / 1200) ** 2, 1.5066, rtol=0.03)
+
+
+@pytest.mark.parametrize("device", ["cpu", "sim:sm_90"])
+def test_a_lock_after_a_subgroup_operation_is_taken_by_every_lane(keel, device):
+    Path("lock.wgsl").write_text("""enable subgroups;
+        @group(0) @binding(0) var<storage, read_write> o: array<atomic<u32>>;
+        @compute @workgroup_size(32) fn main(@builtin(local_invocation_index) lane: u32) {
+            let sum = subgroupAdd(lane);
+            while atomicExchange(&o[0], 1u) == 1u {}
+            atomicStore(&o[1], atomicLoad(&o[1]) + sum);
+            atomicStore(&o[0], 0u);
+        }""")
+    run = f"run lock.wgsl o=0,0 --groups 1 --device {device} --print o"
+    assert keel.buffers(run) == {"o": [0, 32 * sum(range(32))]}

@@ -19,6 +19,7 @@ typedef struct planner {
     sass_func *func;
     arena *scratch;
     ir_polling polling;
+    uint32_t watched_count;   /* The blocks from which a shader's subgroup operation may follow. */
     const ir_block **reaches; /* By block: the merge that it was last found to lead to. */
 } planner;
 
@@ -67,14 +68,29 @@ static void make_blocks(sass_func *func) {
 
 /* ---- Loops that wait ---- */
 
+static uint32_t count_watched_blocks(const sass_kernel *kernel, const ir_func *func) {
+    if (!kernel->has_shader_subgroups)
+        return 0;
+    if (kernel->funcs.count > 1)
+        return func->block_count;
+    const ir_block *last = func->first;
+    ir_each_block (block, func)
+        ir_each_instr (instr, block)
+            if (instr->op == IR_ACTIVE_MASK)
+                last = block;
+    for (const ir_loop *loop = last->loop; loop; loop = loop->parent)
+        last = loop->latch;
+    return last->index + 1;
+}
+
 /* A loop that may be waiting for a lane of its own warp must let that lane run, and must not hold
- * it at the loop's exit. But where a shader asks which lanes are active, maximal reconvergence
- * comes first. */
+ * it at the loop's exit. But where a shader may yet ask which lanes are active, maximal
+ * reconvergence comes first. */
 static bool may_wait(const planner *p, const ir_block *header, const ir_block *latch) {
     const ir_func *ir = p->func->ir;
     if (!ir->structured)
         return ir_may_wait(&p->polling, ir->first, ir->last);
-    return !p->kernel->has_shader_subgroups && ir_may_wait(&p->polling, header, latch);
+    return header->index >= p->watched_count && ir_may_wait(&p->polling, header, latch);
 }
 
 static void plan_yields(planner *p) {
@@ -223,6 +239,7 @@ void sass_plan_flow(sass_kernel *kernel, sass_func *func) {
                  .func = func,
                  .scratch = scratch,
                  .polling = ir_find_polling(func->ir),
+                 .watched_count = count_watched_blocks(kernel, func->ir),
                  .reaches = NEW_ARRAY(scratch, const ir_block *, func->ir->block_count)};
     plan_yields(&p);
     if (func->ir->structured)
