@@ -15,6 +15,8 @@ enum { IR_BYTES_VERSION = 1 };
 enum { IR_BYTES_SSA, IR_BYTES_CONST, IR_BYTES_VAR, IR_BYTES_FUNC, IR_BYTES_SOURCE_KINDS };
 
 void ir_write_bytes(text *out, ir_module *module);
+/* A module with this entry point alone, and what it reaches. */
+void ir_write_entry_bytes(text *out, ir_module *module, ir_entry *entry);
 
 /* Also validates, and finds the interfaces. Fails through the arena on damaged bytes. The module
  * keeps no pointer into `data`. */

@@ -247,3 +247,37 @@ void ir_write_bytes(text *out, ir_module *module) {
     vec_each (func, &module->funcs)
         put_body(&w, *func);
 }
+
+static bool *find_needed_vars(const ir_module *part, const ir_entry *entry) {
+    bool *needed = NEW_ARRAY(arena_scratch(part->mem), bool, part->var_count);
+    vec_each (use, &entry->buffers)
+        needed[use->var->id] = true;
+    vec_each (var, &entry->byte_vars)
+        needed[(*var)->id] = true;
+    vec_each (func, &part->funcs)
+        ir_each_block (block, *func)
+            ir_each_instr (instr, block)
+                for (uint32_t i = 0; i < instr->src_count; i++)
+                    if (instr->src[i]->kind == IR_VALUE_VAR)
+                        needed[instr->src[i]->var->id] = true;
+    return needed;
+}
+
+void ir_write_entry_bytes(text *out, ir_module *module, ir_entry *entry) {
+    arena *scratch = arena_scratch(module->mem);
+    ir_module part = {module->mem, module->files, .var_count = module->var_count,
+                      .func_count = module->func_count};
+    vec_push(scratch, &part.entries, entry);
+    ir_func_list reached = ir_reached_funcs(entry->func);
+    vec_each (func, &reached)
+        vec_push(scratch, &part.funcs, *func);
+
+    const bool *needed = find_needed_vars(&part, entry);
+    bool has_pointers = false;
+    vec_each (use, &entry->buffers)
+        has_pointers |= use->var->pointers.count > 0;
+    vec_each (var, &module->vars)
+        if (needed[(*var)->id] || (has_pointers && ir_is_global(*var)))
+            vec_push(scratch, &part.vars, *var);
+    ir_write_bytes(out, &part);
+}

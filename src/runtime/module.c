@@ -64,7 +64,7 @@ static void add_entry(keel_module *module, const ir_entry *from) {
         parameters[entry->public.parameter_count++] = (*var)->parameter;
     entry->uses_raw_pointers = ir_uses_raw_pointers(from->func);
     pthread_mutex_init(&entry->lock, NULL);
-    entry->index = module->entry_count++;
+    module->entry_count++;
 }
 
 const keel_entry *keel_module_entry(const keel_module *module, size_t index) {
@@ -166,6 +166,19 @@ static void check_options(arena *mem, keel_compile_options *options) {
     options->helpers = helpers;
 }
 
+static void keep_own_ir(keel_module *module, module_entry *entry, ir_entry *source) {
+    entry->ir = module->stored.ir;
+    entry->ir_bytes = module->stored.ir_bytes;
+    if (source->func->module->entries.count == 1)
+        return;
+    arena *scratch = arena_scratch(&module->mem);
+    text bytes = text_new(scratch);
+    ir_write_entry_bytes(&bytes, source->func->module, source);
+    entry->ir = arena_copy(&module->mem, bytes.data, bytes.size);
+    entry->ir_bytes = bytes.size;
+    arena_reset(scratch);
+}
+
 static void make_module(arena *mem, void *context) {
     making *job = context;
     keel_module *module = job->module;
@@ -184,8 +197,10 @@ static void make_module(arena *mem, void *context) {
             vec_push(mem, &module->globals, *var);
     }
     module->entries = NEW_ARRAY(mem, module_entry, program->entries.count);
-    vec_each (entry, &program->entries)
-        add_entry(module, *entry);
+    for (uint32_t i = 0; i < program->entries.count; i++) {
+        add_entry(module, program->entries.items[i]);
+        keep_own_ir(module, &module->entries[i], program->entries.items[i]);
+    }
     arena_free(arena_scratch(mem));
 }
 
@@ -245,9 +260,9 @@ keel_status module_find_backend(const char *target, const backend **out, keel_er
 
 ir_module *module_optimise(arena *mem, const keel_module *module, const module_entry *entry,
                            const backend *target) {
-    ir_module *program = ir_read_own_bytes(mem, module->stored.ir, module->stored.ir_bytes);
+    ir_module *program = ir_read_own_bytes(mem, entry->ir, entry->ir_bytes);
     opt_options options = {.unchecked = module->stored.unchecked, .debug = module->debug};
-    ir_entry *kept = program->entries.items[entry->index];
+    ir_entry *kept = program->entries.items[0];
     kept->stack_bytes =
         module->stored.stack_bytes ? module->stored.stack_bytes : DEFAULT_STACK_BYTES;
     opt_run_pipeline(program, kept, &target->lowering, &options);

@@ -15,10 +15,12 @@ typedef struct entry_code {
 
 typedef struct module_entry {
     keel_entry public; /* First, so that a keel_entry leads back here. */
-    uint32_t index;
     module_buffer *buffers;
     uint32_t buffer_count;
     bool uses_raw_pointers;
+    /* The IR that it needs, so that compiling it takes no time for the other entry points. */
+    const void *ir;
+    size_t ir_bytes;
 
     pthread_mutex_t lock; /* Guards the rest, and is held while code is compiled. */
     arena mem;
