@@ -62,8 +62,8 @@ static void check_same(bytes a, bytes b) {
 TEST(the_name_tells_the_language_or_else_the_content) {
     check_refusal(NAMED("k.SPV", "fn"), KEEL_BAD_INPUT, "too short to be SPIR-V");
     check_refusal(NAMED("k", "\x03\x02\x23\x07"), KEEL_BAD_INPUT, "too short to be SPIR-V");
-    check_refusal(NAMED("k.txt", "\xef\xbb\xbf// nvcc\n/* */ .version 8.0"), KEEL_UNSUPPORTED,
-                  "PTX is not supported yet");
+    check_refusal(NAMED("k.txt", "\xef\xbb\xbf// nvcc\n/* */ .version 8.0"), KEEL_BAD_INPUT,
+                  "expected '.target'");
     check_refusal(NAMED("k.Keel", "fn main() {}"), KEEL_BAD_INPUT, "not a kernel container");
     check_refusal(NAMED("k.wgsl", ".version 8.0"), KEEL_BAD_INPUT, "k.wgsl:1:1: error");
 

@@ -159,6 +159,13 @@ TEST(a_refusal_spares_the_other_kernels) {
     assert_contains(err.message, "tensor-core instructions");
 }
 
+TEST(a_misaligned_parameter_is_left_to_fault_at_run_time) {
+    static const char PTX[] =
+        HAND_WRITTEN("", "ld.param.u32 %r0, [input+2]; ld.param.u64 %out, [99999];");
+    keel_error err;
+    assert_ok(try_compile(PTX, strlen(PTX), NULL, &err), err);
+}
+
 TEST(deep_nesting_is_refused) {
     static const char *const OPENINGS[] = {"{", "mov.u32 %r0, ("};
     for (size_t i = 0; i < COUNT_OF(OPENINGS); i++) {
@@ -167,14 +174,17 @@ TEST(deep_nesting_is_refused) {
         memset(rest, rest[-1], (size_t)(ptx + sizeof ptx - rest));
         keel_error err;
         assert_int_not_equal(try_compile(ptx, sizeof ptx, NULL, &err), KEEL_OK);
+        assert_contains(err.message, "nest at most 256 deep");
     }
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(hand_written_kernels_run),
-                                       cmocka_unit_test(kernels_from_nvcc_run),
-                                       cmocka_unit_test(errors_name_their_place_and_cause),
-                                       cmocka_unit_test(a_refusal_spares_the_other_kernels),
-                                       cmocka_unit_test(deep_nesting_is_refused)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(hand_written_kernels_run),
+        cmocka_unit_test(kernels_from_nvcc_run),
+        cmocka_unit_test(errors_name_their_place_and_cause),
+        cmocka_unit_test(a_refusal_spares_the_other_kernels),
+        cmocka_unit_test(a_misaligned_parameter_is_left_to_fault_at_run_time),
+        cmocka_unit_test(deep_nesting_is_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

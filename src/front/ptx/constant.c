@@ -62,7 +62,7 @@ static ptx_constant parse_unary(ptx_lexer *lex, unsigned depth) {
     if (first.kind == TOKEN_NUMBER)
         return parse_number(lex);
     if (depth > MAX_DEPTH)
-        ptx_refuse(lex, first, "expressions nest at most %d deep", MAX_DEPTH);
+        ptx_fail(lex, first, "expressions nest at most %d deep", MAX_DEPTH);
     if (ptx_accept(lex, "WARP_SZ"))
         return (ptx_constant){.bits = WARP_SIZE};
     if (ptx_accept(lex, "(")) {
@@ -162,7 +162,7 @@ static ptx_constant parse_choice(ptx_lexer *lex, unsigned depth) {
     if (!ptx_accept(lex, "?"))
         return condition;
     if (depth > MAX_DEPTH)
-        ptx_refuse(lex, lex->token, "expressions nest at most %d deep", MAX_DEPTH);
+        ptx_fail(lex, lex->token, "expressions nest at most %d deep", MAX_DEPTH);
     ptx_constant if_true = parse_choice(lex, depth + 1);
     ptx_expect(lex, ":");
     ptx_constant if_false = parse_choice(lex, depth + 1);

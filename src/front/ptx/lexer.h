@@ -59,7 +59,7 @@ void ptx_skip_statement(ptx_lexer *lex);
 /* Moves on until every brace is closed. */
 void ptx_leave_braces(ptx_lexer *lex);
 
-/* For PTX that is wrong. */
+/* For PTX that is wrong, or that nests too deep to read on. */
 PRINTF_LIKE(3) _Noreturn void ptx_fail(ptx_lexer *lex, ptx_token at, const char *format, ...);
 /* For a feature that keel lacks, or a limit. */
 PRINTF_LIKE(3) _Noreturn void ptx_refuse(ptx_lexer *lex, ptx_token at, const char *format, ...);

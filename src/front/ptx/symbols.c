@@ -81,7 +81,7 @@ ptx_register *ptx_find_registers(ptx_compiler *c, ptx_token name, uint32_t *coun
 
 void ptx_open_scope(ptx_compiler *c) {
     if (++c->body.depth > MAX_SCOPE_DEPTH)
-        ptx_refuse(&c->lex, c->lex.token, "braces nest at most %d deep", MAX_SCOPE_DEPTH);
+        ptx_fail(&c->lex, c->lex.token, "braces nest at most %d deep", MAX_SCOPE_DEPTH);
 }
 
 void ptx_close_scope(ptx_compiler *c) {
