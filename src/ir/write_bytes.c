@@ -204,7 +204,7 @@ static void put_instr(writer *w, const ir_instr *instr, const uint32_t *pred_ord
             put_value_type(w, instr->results[i].type);
     }
     for (uint32_t i = 0; i < instr->src_count; i++)
-        put_source(w, instr->src[instr->op == IR_PHI ? pred_order[i] : i]);
+        put_source(w, instr->src[pred_order ? pred_order[i] : i]);
 }
 
 static void put_body(writer *w, ir_func *func) {
@@ -215,7 +215,7 @@ static void put_body(writer *w, ir_func *func) {
         put_string(w, block->name);
         const uint32_t *pred_order = block->first->op == IR_PHI ? ir_preds_in_order(block) : NULL;
         ir_each_instr (instr, block)
-            put_instr(w, instr, pred_order);
+            put_instr(w, instr, instr->op == IR_PHI ? pred_order : NULL);
         ir_each_succ (succ, block)
             put(w, succ->index);
     }
