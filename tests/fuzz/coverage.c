@@ -17,9 +17,12 @@ static const char *const SASS_NAMES[MAX_OPCODES] = {
 
 static bool mark_word(atomic_bool *seen, const char *const *names, const char *word,
                       size_t length) {
-    for (size_t i = 0; names[i]; i++)
-        if (!strncmp(names[i], word, length) && !names[i][length])
-            return seen[i] = true;
+    for (size_t i = 0; names[i]; i++) {
+        if (!strncmp(names[i], word, length) && !names[i][length]) {
+            seen[i] = true;
+            return true;
+        }
+    }
     return false;
 }
 

@@ -40,6 +40,14 @@ static void seal_container(uint8_t *data, size_t size) {
     memcpy(data + CHECKSUM_AT, &checksum, sizeof checksum);
 }
 
+/* Only the start of a message counts, since the rest may quote the input. */
+static bool blames_a_pass(const keel_error *error, const keel_entry *entry) {
+    char start[256];
+    int length = snprintf(start, sizeof start, "%s: compiling '%s' for sm_90: after ", file_name,
+                          entry->name);
+    return length < (int)sizeof start && !strncmp(error->message, start, (size_t)length);
+}
+
 static void compile(const uint8_t *data, size_t size) {
     keel_module *module;
     keel_error error;
@@ -54,7 +62,7 @@ static void compile(const uint8_t *data, size_t size) {
     for (size_t i = 0; i < MAX_ENTRIES && (entry = keel_module_entry(module, i)); i++) {
         keel_statistics statistics = {.struct_size = sizeof statistics};
         if (keel_module_statistics(module, entry->name, "sm_90", &statistics, &error) != KEEL_OK &&
-            strstr(error.message, "' for sm_90: after "))
+            blames_a_pass(&error, entry))
             errx(EXIT_FAILURE, "%s", error.message);
     }
     keel_module_release(module);

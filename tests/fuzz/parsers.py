@@ -6,6 +6,7 @@ What it learns and finds stays in the build folder, so a second run goes on from
 
 import argparse
 import ast
+import contextlib
 import re
 import subprocess
 import sys
@@ -23,10 +24,13 @@ def files(ending: str) -> list[Path]:
 
 
 def strings_in_tests(prefix: str) -> Iterator[bytes]:
-    """The unit tests hold many small programs and parts of programs."""
+    """The unit tests hold many small programs and parts of programs, put together by macros."""
+    command = ["cc", "-E", "-P", *(f"-I{ROOT / top}" for top in ("include", "src", "tests"))]
     for path in sorted(ROOT.glob(f"tests/unit/{prefix}*_test.c")):
-        for run in re.findall(rf"(?:{C_STRING}\s*)+", path.read_text()):
-            yield ast.literal_eval(f"({run})").encode()
+        code = subprocess.check_output([*command, str(path)], text=True)
+        for run in sorted(set(re.findall(rf"(?:{C_STRING}\s*)+", code))):
+            with contextlib.suppress(SyntaxError):  # A quote in a character constant.
+                yield ast.literal_eval(f"({run})").encode()
 
 
 def source_seeds(ending: str, build: Path) -> Iterator[bytes]:
@@ -58,11 +62,15 @@ def container_seeds(build: Path) -> Iterator[bytes]:
 
 def spirv_seeds(build: Path) -> Iterator[bytes]:
     out = build / "seed"
-    for tool, ending in (["spirv-as"], "spvasm"), (["glslangValidator", "-V"], "comp"):
-        for path in files(ending):
-            command = [*tool, "--target-env", "vulkan1.2", str(path), "-o", str(out)]
-            if subprocess.run(command, capture_output=True).returncode == 0:
-                yield out.read_bytes()
+    tools = {
+        b"#version": ["glslangValidator", "--stdin", "-S", "comp", "--target-env", "vulkan1.2"],
+        b"OpCapability": ["spirv-as", "--target-env", "spv1.4", "-"],
+    }
+    for text in strings_in_tests("spirv"):
+        for opening, tool in tools.items():
+            if text.startswith(opening):
+                done = subprocess.run([*tool, "-o", str(out)], input=text, capture_output=True)
+                yield out.read_bytes() if done.returncode == 0 else b""
 
 
 def array_seeds(_: Path) -> Iterator[bytes]:
