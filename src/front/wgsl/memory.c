@@ -18,11 +18,11 @@ wgsl_place *wgsl_new_place(wgsl_compiler *c, wgsl_position at, const wgsl_decl *
         wgsl_refuse(c, at, "%s takes %u bytes; outside buffers the limit is %d",
                     wgsl_type_name(c, type), type->size_bytes, WGSL_MAX_VALUE_BYTES);
 
+    place_sum whole = place_new(c->module, memory.space == SPACE_FUNCTION ? c->b.func : NULL,
+                                decl ? decl->name->text : "value", WGSL_SPACES[memory.space].ir,
+                                type->size_bytes, type->align_bytes);
     wgsl_place *place = NEW(c->mem, wgsl_place);
-    *place = (wgsl_place){memory, .root = decl};
-    place->at = place_new(c->module, memory.space == SPACE_FUNCTION ? c->b.func : NULL,
-                          decl ? decl->name->text : "value", WGSL_SPACES[memory.space].ir,
-                          type->size_bytes, type->align_bytes);
+    *place = (wgsl_place){memory, whole, .root = decl};
     return place;
 }
 
