@@ -15,6 +15,7 @@ static const char *const SASS_NAMES[MAX_OPCODES] = {
 };
 #undef OP
 
+/* A name may have dots of its own, so the word loses one suffix at a time. */
 static bool mark_word(atomic_bool *seen, const char *const *names, const char *word,
                       size_t length) {
     for (size_t i = 0; names[i]; i++) {
@@ -23,7 +24,8 @@ static bool mark_word(atomic_bool *seen, const char *const *names, const char *w
             return true;
         }
     }
-    return false;
+    const char *dot = memrchr(word, '.', length);
+    return dot && mark_word(seen, names, word, (size_t)(dot - word));
 }
 
 /* A line's opcode is the first of its words that names one. */
@@ -37,7 +39,7 @@ static void mark_listing(atomic_bool *seen, const char *const *names, keel_modul
     if (keel_module_emit(module, &options, &listing, &size, NULL) != KEEL_OK)
         return;
     for (const char *at = listing; *at; at += *at != 0) {
-        size_t length = strcspn(at, " .;\n");
+        size_t length = strcspn(at, " ;\n");
         at += mark_word(seen, names, at, length) ? strcspn(at, "\n") : length;
     }
     free(listing);

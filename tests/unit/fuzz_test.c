@@ -49,7 +49,8 @@ static char *compile_with_ptxas(const program *p) {
     return cubin;
 }
 
-/* False if the simulator cannot run the code: it lacks some instructions that keel never writes. */
+/* False if the simulator cannot run the code. It lacks some instructions that keel never writes,
+ * and wants a whole warp at each barrier, which ptxas does not always give it. */
 static bool run_cubin(const char *cubin, const program *p, const trial_data *data,
                       uint32_t *result) {
     enum { CONSTANTS_BANK = 3, RECURSION_BYTES = 2048, BUDGET = 1000000 };
@@ -66,7 +67,7 @@ static bool run_cubin(const char *cubin, const program *p, const trial_data *dat
         bare_bind_bank(&bare, CONSTANTS_BANK, cubin + constants->sh_offset, constants->sh_size);
     keel_error err;
     bool ran = bare_run(&bare, BUDGET, &err) == KEEL_OK;
-    if (!ran)
+    if (!ran && !strstr(err.message, "reaches the barrier in parts"))
         assert_contains(err.message, "unknown instruction");
     memcpy(result, output, sizeof data->after);
     bare_free(&bare);
