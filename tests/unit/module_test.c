@@ -222,6 +222,24 @@ TEST(a_container_stays_unchecked) {
     keel_module_release(again);
 }
 
+TEST(a_misaligned_parameter_is_refused) {
+    static const char SOURCE[] = "type $0 scalar \"u64\" u64 size 8\n"
+                                 "var @p param size 8 align 8 read_only bytes \"p\" $0 offset 0\n"
+                                 "entry \"main\" @main\n"
+                                 "func @main() free {\n"
+                                 "    %to = load.i64 @p, 0, true [param align8]\n"
+                                 "    %x = load.i32 @p, 1, true [param align4]\n"
+                                 "    store.i32 %to, 0, true, %x [global align4]\n"
+                                 "    ret\n}\n";
+    keel_module *module = compile(SOURCE, strlen(SOURCE), false);
+    keel_statistics statistics = {.struct_size = sizeof statistics};
+    keel_error err;
+    assert_int_equal(keel_module_statistics(module, NULL, "sm_90", &statistics, &err),
+                     KEEL_BAD_INPUT);
+    assert_contains(err.message, "misaligned");
+    keel_module_release(module);
+}
+
 TEST(every_cut_or_changed_byte_is_refused) {
     enum { VERSION_AT = 8, SIZE_AT = 16 };
     keel_module *module = two_entries();
@@ -304,6 +322,7 @@ int main(void) {
         cmocka_unit_test(containers_and_ir_text_hold_the_whole_program),
         cmocka_unit_test(stored_code_needs_no_compile),
         cmocka_unit_test(a_container_stays_unchecked),
+        cmocka_unit_test(a_misaligned_parameter_is_refused),
         cmocka_unit_test(every_cut_or_changed_byte_is_refused),
         cmocka_unit_test(later_releases_may_add_sections_and_change_code),
         cmocka_unit_test(a_version_1_container_still_runs),
