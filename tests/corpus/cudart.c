@@ -115,7 +115,8 @@ cudaError_t cudaFree(void *devPtr) {
 }
 
 cudaError_t cudaMemcpy(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind) {
-    state.history_count *= kind == cudaMemcpyDeviceToHost;
+    (void)kind;
+    state.history_count = 0;
     keel_buffer **to = buffer_at(dst), **from = buffer_at(src);
     void *staged = from ? malloc(count + 1) : NULL;
     if (from)
@@ -217,6 +218,15 @@ cudaError_t cudaMemcpyToSymbol(const void *symbol_, const void *src, size_t coun
     state.history_count = 0;
     keel_buffer *buffer = find_global(symbol_);
     must(keel_buffer_write(buffer, offset, src, count, &state.err));
+    keel_buffer_release(buffer);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyFromSymbol(void *dst, const void *symbol_, size_t count, size_t offset,
+                                 enum cudaMemcpyKind kind) {
+    (void)kind;
+    keel_buffer *buffer = find_global(symbol_);
+    must(keel_buffer_read(buffer, offset, dst, count, &state.err));
     keel_buffer_release(buffer);
     return cudaSuccess;
 }
