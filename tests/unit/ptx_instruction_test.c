@@ -1,4 +1,5 @@
-/* Single instructions on seeded and edge values, against the same arithmetic in C. */
+/* Single instructions on seeded and edge values, against the same arithmetic in C.
+ * They run on the device that KEEL_TEST_DEVICE names, if it is set. */
 #include <math.h>
 #include <stdio.h>
 

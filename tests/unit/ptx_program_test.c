@@ -1,4 +1,5 @@
-/* Whole PTX kernels: written by hand, and compiled by nvcc with and without optimisation. */
+/* Whole PTX kernels: written by hand, and compiled by nvcc with and without optimisation.
+ * They run on the device that KEEL_TEST_DEVICE names, if it is set. */
 #include <stdlib.h>
 
 #include "support/ptx.h"
@@ -159,11 +160,13 @@ TEST(a_refusal_spares_the_other_kernels) {
     assert_contains(err.message, "tensor-core instructions");
 }
 
-TEST(a_misaligned_parameter_is_left_to_fault_at_run_time) {
-    static const char PTX[] =
-        HAND_WRITTEN("", "ld.param.u32 %r0, [input+2]; ld.param.u64 %out, [99999];");
+TEST(a_misaligned_parameter_is_refused_and_a_distant_one_compiles) {
+    static const char MISALIGNED[] = HAND_WRITTEN("", "ld.param.u32 %r0, [input+2];");
+    static const char DISTANT[] = HAND_WRITTEN("", "ld.param.u64 %out, [99992];");
     keel_error err;
-    assert_ok(try_compile(PTX, strlen(PTX), NULL, &err), err);
+    assert_int_equal(try_compile(MISALIGNED, strlen(MISALIGNED), NULL, &err), KEEL_BAD_INPUT);
+    assert_contains(err.message, "misaligned");
+    assert_ok(try_compile(DISTANT, strlen(DISTANT), NULL, &err), err);
 }
 
 TEST(deep_nesting_is_refused) {
@@ -184,7 +187,7 @@ int main(void) {
         cmocka_unit_test(kernels_from_nvcc_run),
         cmocka_unit_test(errors_name_their_place_and_cause),
         cmocka_unit_test(a_refusal_spares_the_other_kernels),
-        cmocka_unit_test(a_misaligned_parameter_is_left_to_fault_at_run_time),
+        cmocka_unit_test(a_misaligned_parameter_is_refused_and_a_distant_one_compiles),
         cmocka_unit_test(deep_nesting_is_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 /* Runs SPIR-V kernels on seeded words, and checks each result against C. Each kernel in GLSL runs
- * as glslang wrote it, and again after spirv-opt has turned its variables into phis. */
+ * as glslang wrote it, and again after spirv-opt has turned its variables into phis.
+ * They run on the device that KEEL_TEST_DEVICE names, if it is set. */
 #include <math.h>
 #include <stdlib.h>
 

@@ -139,7 +139,7 @@ static arg load_parameter(selector *s, const ir_instr *instr, uint32_t skip_byte
     if (!index.count && offset % bytes)
         arena_fail(s->mir->mem, KEEL_BAD_INPUT, "a load of %u bytes of parameters is misaligned",
                    bytes);
-    bool is_operand = bytes >= 4 && offset % bytes == 0 && offset <= INT16_MAX;
+    bool is_operand = bytes >= 4 && offset <= INT16_MAX;
     if (!index.count && is_operand && ir_is_const(instr->src[IR_GUARD], true))
         return bytes == 4 ? arg_bank(offset) : arg_pair(arg_bank(offset), arg_bank(offset + 4));
 
