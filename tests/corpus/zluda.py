@@ -14,7 +14,11 @@ from collections import Counter
 from pathlib import Path
 
 FORMATS = dict(
-    zip("u8 i8 u16 i16 u32 i32 u64 i64 f16 f32 f64".split(), "BbHhIiQqefd", strict=True)
+    zip(
+        ["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64", "f16", "f32", "f64"],
+        "BbHhIiQqefd",
+        strict=True,
+    )
 )
 CONSTANTS = {"NAN": math.nan, "INFINITY": math.inf, "NEG_INFINITY": -math.inf, "PI": math.pi}
 SINE_ERROR = 2**-20.5  # What PTX allows sin.approx and cos.approx.
