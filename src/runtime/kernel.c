@@ -89,9 +89,10 @@ void keel_kernel_release(keel_kernel *kernel) {
 
 keel_status keel_kernel_global(keel_kernel *kernel, const char *name, keel_buffer **out,
                                keel_error *err) {
-    if (object_check_call(kernel && name ? kernel->base.device : NULL, out, __func__, err) !=
-        KEEL_OK)
-        return KEEL_BAD_CALL;
+    if (out)
+        *out = NULL;
+    if (!kernel || !name || !out)
+        return null_argument(__func__, err);
     keel_buffer *buffer = globals_find(kernel, name);
     if (!buffer)
         return error_set(err, KEEL_BAD_INPUT, "the module of '%s' has no global variable '%s'",

@@ -4,6 +4,8 @@
  * %in, %totals, %cells, %table and %tile hold addresses; the last three are the thread's own. */
 #include "fuzz/ptx_forms.h"
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): patterns are joined from parts. */
+
 /* clang-format off */
 #define FORMS(name, ...)                                                                           \
     const ptx_forms name = {(const char *const[]){__VA_ARGS__},                                    \
@@ -152,3 +154,4 @@ FORMS(RANDOM_MEETING_FORMS,
     "mov.pred %q, $p; vote.sync.ballot.b32 %t, %q, -1; { @!%q bra past; "
     "<redux.sync.add.u32 $r, $r, %t|vote.sync.ballot.b32 $r, $p, %t|"
     "bfind.u32 %u, %t; shfl.sync.idx.b32 $r, $r, %u, 31, %t>; past: }");
+/* NOLINTEND(bugprone-suspicious-missing-comma) */

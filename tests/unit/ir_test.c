@@ -1,6 +1,8 @@
 /* The IR itself: its text and binary forms, its validator and its analyses. */
 #include "support/test.h"
 
+#include <assert.h>
+
 #include "ir/analysis.h"
 #include "ir/builder.h"
 #include "ir/serialize.h"
@@ -141,6 +143,7 @@ TEST(floats_keep_every_bit) {
 static void check_damage(void (*work)(arena *, void *), const char *data, size_t size) {
     uint64_t seed = 2;
     uint32_t refused = 0;
+    assert(size > 0);
     for (uint32_t round = 0; round < 6000; round++) {
         job j = {0};
         size_t kept = round < size ? round : size;

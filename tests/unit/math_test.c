@@ -36,7 +36,8 @@ static const function FUNCTIONS[] = {
     {IR_FEXP2, mpfr_exp2, NULL, 1.2, -120, 120, 4, 0},
     {IR_FLOG, mpfr_log, NULL, 1, 0, 1e30, 4, ABSOLUTE},
     {IR_FLOG2, mpfr_log2, NULL, 1, 0, 1e30, 4, ABSOLUTE},
-    {IR_FPOW, NULL, mpfr_pow, 1.5, 0, 4, 100, 0},
+    /* WGSL lets the error of log2 grow with y log2 x, which here reaches 64: about 300 ulp. */
+    {IR_FPOW, NULL, mpfr_pow, 1.5, 0, 4, 200, 0},
     {IR_FSIN, mpfr_sin, NULL, 1.6, -1e6, 1e6, 8, ABSOLUTE},
     {IR_FCOS, mpfr_cos, NULL, 1.6, -1e6, 1e6, 8, ABSOLUTE},
     {IR_FTAN, mpfr_tan, NULL, 1.6, -1, 1, 16, ABSOLUTE},

@@ -1,4 +1,5 @@
 /* Float arithmetic, and the approximations of the special function unit. */
+#include <assert.h>
 #include <math.h>
 
 #include "front/ptx/instruction.h"
@@ -61,6 +62,7 @@ static ir_value *copy_sign(ptx_compiler *c, ir_value **x) {
 
 static ir_value *min_or_max(ptx_compiler *c, ir_value **x) {
     uint32_t count = prepare(c, x);
+    assert(count >= 2);
     ir_value *result = NULL, *any_nan = ir_const_bool(&c->b, false);
     for (uint32_t i = 1; i <= count; i++) {
         ir_value *next = ptx_has(c, MOD_ABS) ? ir_op1(&c->b, IR_FABS, x[i]) : x[i];
