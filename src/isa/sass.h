@@ -267,6 +267,11 @@ static inline bool sass_guard_is_uniform(sass_op op) {
     return op == SASS_UMOV || op == SASS_ULDC || op == SASS_S2UR;
 }
 
+/* A write or read barrier as a wait mask: 0 for none. */
+static inline unsigned sass_wait_bit(uint8_t barrier) {
+    return 1U << barrier >> 1;
+}
+
 bool sass_supports(unsigned sm);
 const char *sass_op_name(sass_op op);
 unsigned sass_type_bytes(sass_type type);

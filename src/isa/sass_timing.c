@@ -59,10 +59,6 @@ bool sass_needs_read_barrier(unsigned sm, const sass_instr *instr, unsigned src)
            instr->src[src].kind == SASS_R && instr->src[src].index != SASS_RZ;
 }
 
-static bool is_memory(sass_unit unit) {
-    return unit == SASS_UNIT_GLOBAL || unit == SASS_UNIT_SHARED;
-}
-
 static bool is_wide_conversion(const sass_instr *instr) {
     return sass_type_bytes(instr->mod.type) == 8 || sass_type_bytes(instr->mod.src_type) == 8;
 }
@@ -70,7 +66,8 @@ static bool is_wide_conversion(const sass_instr *instr) {
 /* Only the orders that ptxas was seen to count on. */
 bool sass_reads_in_order(unsigned sm, const sass_instr *first, const sass_instr *second) {
     sass_unit from = sass_unit_of(sm, first), to = sass_unit_of(sm, second);
-    return (is_memory(from) && is_memory(to)) || (from == to && from == SASS_UNIT_TRANSCENDENTAL) ||
+    return (sass_is_memory(from) && sass_is_memory(to)) ||
+           (from == to && from == SASS_UNIT_TRANSCENDENTAL) ||
            sass_writes_in_order(sm, first, second);
 }
 

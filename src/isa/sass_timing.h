@@ -38,6 +38,10 @@ enum {
     SASS_BARRIER_DELAY = 6,
 };
 
+static inline bool sass_is_memory(sass_unit unit) {
+    return unit == SASS_UNIT_GLOBAL || unit == SASS_UNIT_SHARED;
+}
+
 sass_unit sass_unit_of(unsigned sm, const sass_instr *instr);
 
 /* Its results may be read or overwritten only after a wait on its write barrier. */

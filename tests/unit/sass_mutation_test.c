@@ -39,10 +39,6 @@ static bool runs(const subject *s, uint32_t at) {
     return faults_with(s, at, &trap);
 }
 
-static unsigned board_bit(uint8_t barrier) {
-    return 1U << barrier >> 1;
-}
-
 /* Whether straight code before it leaves a result in flight that nothing else waits for. Waiting
  * for a later result of the same queue would do, as queues keep their order. */
 static bool needs_wait(const subject *s, uint32_t at, unsigned bit) {
@@ -50,7 +46,7 @@ static bool needs_wait(const subject *s, uint32_t at, unsigned bit) {
     for (uint32_t before = at; before-- > 0 && !(waited & bit);) {
         const sass_instr *instr = instr_at(s, before);
         unsigned unit = 1U << sass_unit_of(SM, instr),
-                 board = board_bit(instr->control.write_barrier);
+                 board = sass_wait_bit(instr->control.write_barrier);
         if (unit == 1U << SASS_UNIT_BRANCH)
             break;
         if (board == bit && !(drained_units & unit) &&

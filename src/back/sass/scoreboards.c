@@ -13,8 +13,7 @@ enum {
 
 /* Memory instructions read their sources in order, so one need not wait to overwrite another's. */
 static bool is_memory(const sass_listing *listing, uint32_t at) {
-    sass_unit unit = sass_unit_of(listing->sm, &listing->lines.items[at].instr);
-    return unit == SASS_UNIT_GLOBAL || unit == SASS_UNIT_SHARED;
+    return sass_is_memory(sass_unit_of(listing->sm, &listing->lines.items[at].instr));
 }
 
 /* ---- Choosing counters. Time is counted in lines. ---- */

@@ -165,7 +165,7 @@ static void set_cost(const selector *s, mir_instr *mir, const sass_instr *instr)
     mir->cost = (mir_cost){.latency_cycles = (uint16_t)sass_typical_latency(sm, instr),
                            .unit = (uint8_t)sass_unit_of(sm, instr),
                            .unit_cycles = (uint8_t)sass_issue_cycles(sm, instr)};
-    if (mir->cost.unit == SASS_UNIT_GLOBAL || mir->cost.unit == SASS_UNIT_SHARED)
+    if (sass_is_memory(mir->cost.unit))
         mir->flags |= MIR_READS_LATE;
     if (mir->cost.unit == SASS_UNIT_FMA && mir->cost.unit_cycles == 1)
         mir->flags |= MIR_READS_FAST;

@@ -58,9 +58,8 @@ static unsigned register_distance(unsigned sm, const sass_instr *first, const sa
 static unsigned least_distance(const staller *s, uint32_t earlier, uint32_t later) {
     const sass_instr *first = instr_at(s, earlier), *second = instr_at(s, later);
     const sass_footprint *x = &s->footprints[earlier], *y = &s->footprints[later];
-    /* Bit 0 stands for no scoreboard. */
     unsigned started =
-        (1U << first->control.write_barrier | 1U << first->control.read_barrier) >> 1;
+        sass_wait_bit(first->control.write_barrier) | sass_wait_bit(first->control.read_barrier);
     unsigned least = started & second->control.wait ? SASS_SCOREBOARD_DELAY : 0;
     least = MAX(least, sass_least_gap(s->listing->sm, first, second));
     if (sass_sets_meet(&x->writes, &y->reads) || sass_sets_meet(&x->writes, &y->writes) ||

@@ -129,13 +129,9 @@ static void finish(const sim_issue *issue, sim_flight *flight, bool has_written)
     }
 }
 
-static unsigned scoreboard_bit(uint8_t barrier) {
-    return 1U << barrier >> 1;
-}
-
 static unsigned scoreboards_of(const sim_code *code) {
-    return scoreboard_bit(code->instr.control.write_barrier) |
-           scoreboard_bit(code->instr.control.read_barrier);
+    return sass_wait_bit(code->instr.control.write_barrier) |
+           sass_wait_bit(code->instr.control.read_barrier);
 }
 
 /* Waits until no more than `allowed` instructions count on these scoreboards. */
@@ -157,7 +153,7 @@ static void wait_for(const sim_issue *issue, unsigned scoreboards, unsigned allo
             allowed--;
         else
             finish(issue, flight,
-                   scoreboard_bit(flight->code->instr.control.write_barrier) & scoreboards);
+                   sass_wait_bit(flight->code->instr.control.write_barrier) & scoreboards);
     }
     drop_finished(&warp->queued, warp->alive);
 }
