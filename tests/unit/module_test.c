@@ -1,4 +1,5 @@
-/* Modules: telling languages apart, reflection, what they emit, and the kernel container. */
+/* Modules: telling languages apart, reflection, what they emit, and the kernel container.
+ * KEEL_TEST_DEVICE chooses the device that runs the stored sample. */
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -327,7 +328,8 @@ TEST(later_releases_may_add_sections_and_change_code) {
     arena_free(&mem);
 }
 
-/* The sample is never made again: it is what a user of the first release has on disk. */
+/* The sample is never made again: it is what a user of the first release has on disk. It has code
+ * for sm_90, and other devices compile its IR. */
 DEVICE_TEST(a_version_1_container_still_runs) {
     uint32_t input[64], output[64] = {0};
     for (uint32_t i = 0; i < 64; i++)
