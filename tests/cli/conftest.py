@@ -22,6 +22,8 @@ class Keel:
 
     def start(self, line, env=None, **options):
         defaults = {"KEEL_DEVICE": "cpu", "KEEL_CACHE_MIB": "0"}
+        if "KEEL_SIM_MACHINE" in (env or {}):  # Vulkan would show this machine's GPUs on it.
+            defaults |= {"VK_ICD_FILENAMES": "none", "VK_DRIVER_FILES": "none"}
         environment = os.environ | SANITIZER_OPTIONS | defaults | (env or {})
         pipes = {name: subprocess.PIPE for name in ["stdin", "stdout", "stderr"]}
         command = [self.program, *shlex.split(line)]

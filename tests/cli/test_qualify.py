@@ -43,8 +43,8 @@ def test_a_new_module_must_be_qualified_afresh(keel, state):
 
 
 def test_a_card_in_a_sandbox_is_qualified_apart(keel, state):
-    sandbox = machine("sm_90", state, KEEL_SIM="sandbox=1")
-    keel("doctor --device nv:0", env=machine("sm_90", state))
+    sandbox = machine("sm_86", state, KEEL_SIM="sandbox=1")
+    keel("doctor --device nv:0", env=machine("sm_86", state))
     assert choice(keel, sandbox) == "cpu"
     keel("doctor --device nv:0", env=sandbox)
     assert choice(keel, sandbox) == "nv:0"

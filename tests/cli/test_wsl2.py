@@ -17,8 +17,7 @@ STAGES = {
 
 
 def machine(settings="", **more):
-    no_vulkan = {"VK_ICD_FILENAMES": "none", "VK_DRIVER_FILES": "none"}
-    return {"KEEL_SIM_MACHINE": "wsl2", "KEEL_SIM": settings, "KEEL_DEVICE": ""} | no_vulkan | more
+    return {"KEEL_SIM_MACHINE": "wsl2", "KEEL_SIM": settings, "KEEL_DEVICE": ""} | more
 
 
 def adapters(keel, settings):

@@ -136,6 +136,7 @@ TEST(a_card_is_chosen_by_number_address_or_uuid) {
 
 TEST(auto_takes_only_what_passed_on_hardware) {
     assert_chosen("cards=2,missing=/dev/nvidia2", NULL, NULL, "0000:11:00.0");
+    assert_chosen("sandbox=1", NULL, NULL, "0000:10:00.0");
     assert_chosen("branch=570", NULL, NULL, "not been tested on sm_90 under module 570");
     setenv("KEEL_NV_BRANCH", "580", true);
     assert_chosen("branch=585", NULL, NULL, "not been tested");
@@ -382,7 +383,6 @@ TEST(uvm_maps_only_after_a_refusal_or_on_request) {
 }
 
 TEST(what_a_sandbox_lacks_is_named) {
-    assert_chosen("sandbox=1", NULL, NULL, "under module 580.00.00 through UVM; keel doctor");
     simulate("sandbox=1");
     assert_open_fails("sim:sm_70", KEEL_DEVICE_ERROR, "in a sandbox: allocating the doorbell: ");
     simulate("sandbox=1,missing=/dev/nvidia-uvm");

@@ -180,9 +180,8 @@ static keel_status open_card(const rm_client *client, card_list *cards, unsigned
     if (status == KEEL_OK)
         status = read_chip(handle, info, facts, err);
     if (status == KEEL_OK)
-        info->only_by_name = client->branch_is_guess ||
-                             client->branch->number != facts->chip->proven_branch ||
-                             handle->in_sandbox;
+        info->only_by_name =
+            client->branch_is_guess || client->branch->number != facts->chip->proven_branch;
     else
         rm_card_close(handle);
     return status;
@@ -249,12 +248,10 @@ static keel_status open_proven(nv_device *device, card_list *cards, unsigned ind
         return KEEL_OK;
 
     rm_card_close(&device->card);
-    return error_set(
-        err, KEEL_NO_DEVICE,
-        "nv:%u: keel has not been tested on %s under module %s%s; keel doctor --device "
-        "nv:%u qualifies it",
-        index, device->base.info.target, client->version,
-        device->card.in_sandbox ? " through UVM" : "", index);
+    return error_set(err, KEEL_NO_DEVICE,
+                     "nv:%u: keel has not been tested on %s under module %s; keel doctor --device "
+                     "nv:%u qualifies it",
+                     index, device->base.info.target, client->version, index);
 }
 
 /* `cards->count` if there is none. */
