@@ -33,7 +33,7 @@ static keel_status create_queues(VkDevice device, const VkDeviceQueueCreateInfo 
 
 static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
                               const VkAllocationCallbacks *allocator, VkDevice *out) {
-    VkResult result = icd_check_request(info);
+    VkResult result = icd_check_request(physical, info);
     VkDevice device = result == VK_SUCCESS ? calloc(1, sizeof *device) : NULL;
     if (!device)
         return result == VK_SUCCESS ? VK_ERROR_OUT_OF_HOST_MEMORY : result;

@@ -1,4 +1,4 @@
-/* Features and extensions. They are the same on every device. */
+/* Features and extensions. But for one, they are the same on every device. */
 #include "icd/features.h"
 
 /* Those that became core are here because clients ask for them by name. */
@@ -38,7 +38,13 @@ static const VkExtensionProperties EXTENSIONS[] = {
     {"VK_KHR_vulkan_memory_model", 3},
     {"VK_KHR_workgroup_memory_explicit_layout", 1},
     {"VK_KHR_zero_initialize_workgroup_memory", 1},
+    {"VK_NV_shader_sm_builtins", 1}, /* By this, llama.cpp splits small products to fill a card. */
 };
+
+/* The last is for a device that tells of its multiprocessors. */
+static uint32_t count_extensions(VkPhysicalDevice physical) {
+    return COUNT_OF(EXTENSIONS) - !physical->info.processor_subgroups;
+}
 
 typedef struct features {
     VkPhysicalDeviceFeatures v10;
@@ -47,7 +53,7 @@ typedef struct features {
     VkPhysicalDeviceVulkan13Features v13;
     VkPhysicalDeviceShaderAtomicFloatFeaturesEXT atomic;
     VkPhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR layout;
-    VkBool32 yes;
+    VkBool32 yes, sm_builtins;
 } features;
 
 static const features FEATURES = {
@@ -150,7 +156,14 @@ static const icd_excerpt EXCERPTS[] = {
         layout.workgroupMemoryExplicitLayout16BitAccess),
     ONE(PIPELINE_ROBUSTNESS_FEATURES_EXT, yes),
     ONE(SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_FEATURES_KHR, yes),
+    ONE(SHADER_SM_BUILTINS_FEATURES_NV, sm_builtins),
 };
+
+static features features_of(VkPhysicalDevice physical) {
+    features all = FEATURES;
+    all.sm_builtins = physical->info.processor_subgroups > 0;
+    return all;
+}
 
 void icd_copy_excerpts(const void *whole, const icd_excerpt *rows, size_t count, void *chain) {
     icd_each_link (link, chain)
@@ -164,38 +177,39 @@ void icd_get_features(VkPhysicalDevice physical, VkPhysicalDeviceFeatures *out) 
 }
 
 void icd_get_features2(VkPhysicalDevice physical, VkPhysicalDeviceFeatures2 *out) {
-    icd_copy_excerpts(&FEATURES, EXCERPTS, COUNT_OF(EXCERPTS), out);
+    features all = features_of(physical);
+    icd_copy_excerpts(&all, EXCERPTS, COUNT_OF(EXCERPTS), out);
 }
 
 VkResult icd_list_extensions(VkPhysicalDevice physical, const char *layer, uint32_t *count,
                              VkExtensionProperties *out) {
     return layer ? VK_ERROR_LAYER_NOT_PRESENT
-                 : icd_hand_out(EXTENSIONS, COUNT_OF(EXTENSIONS), sizeof *out, count, out);
+                 : icd_hand_out(EXTENSIONS, count_extensions(physical), sizeof *out, count, out);
 }
 
-static bool has_features(const icd_excerpt *row, const void *request) {
-    const VkBool32 *asked = request,
-                   *had = (const void *)((const char *)&FEATURES + row->offset_bytes);
+static bool has_features(const features *all, const icd_excerpt *row, const void *request) {
+    const VkBool32 *asked = request, *had = (const void *)((const char *)all + row->offset_bytes);
     for (size_t i = 0; asked && i < row->size_bytes / sizeof *asked; i++)
         if (asked[i] && !had[i])
             return false;
     return true;
 }
 
-static bool has_extension(const char *name) {
-    for (size_t i = 0; i < COUNT_OF(EXTENSIONS); i++)
+static bool has_extension(VkPhysicalDevice physical, const char *name) {
+    for (size_t i = 0; i < count_extensions(physical); i++)
         if (!strcmp(EXTENSIONS[i].extensionName, name))
             return true;
     return false;
 }
 
-VkResult icd_check_request(const VkDeviceCreateInfo *info) {
+VkResult icd_check_request(VkPhysicalDevice physical, const VkDeviceCreateInfo *info) {
     for (uint32_t i = 0; i < info->enabledExtensionCount; i++)
-        if (!has_extension(info->ppEnabledExtensionNames[i]))
+        if (!has_extension(physical, info->ppEnabledExtensionNames[i]))
             return VK_ERROR_EXTENSION_NOT_PRESENT;
-    bool has_all = has_features(&EXCERPTS[0], info->pEnabledFeatures);
+    features all = features_of(physical);
+    bool has_all = has_features(&all, &EXCERPTS[0], info->pEnabledFeatures);
     icd_each_link (link, info->pNext)
         for (const icd_excerpt *row = EXCERPTS; row < EXCERPTS + COUNT_OF(EXCERPTS); row++)
-            has_all &= row->type != link->sType || has_features(row, link + 1);
+            has_all &= row->type != link->sType || has_features(&all, row, link + 1);
     return has_all ? VK_SUCCESS : VK_ERROR_FEATURE_NOT_PRESENT;
 }

@@ -103,7 +103,7 @@ static inline bool icd_is_cpu(VkPhysicalDevice physical) {
 }
 
 /* Whether the device has each feature and extension that is asked for. */
-VkResult icd_check_request(const VkDeviceCreateInfo *info);
+VkResult icd_check_request(VkPhysicalDevice physical, const VkDeviceCreateInfo *info);
 void icd_write_cache_header(VkPhysicalDevice physical, VkPipelineCacheHeaderVersionOne *header);
 uint32_t icd_host_memory_type(VkPhysicalDevice physical);
 

@@ -18,6 +18,7 @@ typedef struct properties {
     VkPhysicalDeviceVulkan12Properties v12;
     VkPhysicalDeviceVulkan13Properties v13;
     VkPhysicalDevicePipelineRobustnessPropertiesEXT robustness;
+    VkPhysicalDeviceShaderSMBuiltinsPropertiesNV sm;
     uint32_t max_push_descriptors;
     VkDeviceSize import_alignment;
     struct {
@@ -61,6 +62,7 @@ static const icd_excerpt EXCERPTS[] = {
         robustness.defaultRobustnessImages),
     ONE(PUSH_DESCRIPTOR_PROPERTIES_KHR, max_push_descriptors),
     ONE(EXTERNAL_MEMORY_HOST_PROPERTIES_EXT, import_alignment),
+    RUN(SHADER_SM_BUILTINS_PROPERTIES_NV, sm.shaderSMCount, sm.shaderWarpsPerSM),
 };
 
 static void derive_uuid(uint8_t uuid[VK_UUID_SIZE], const char *first, const char *second) {
@@ -189,6 +191,7 @@ void icd_get_properties2(VkPhysicalDevice physical, VkPhysicalDeviceProperties2 
              .defaultRobustnessUniformBuffers = VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED_EXT,
              .defaultRobustnessVertexInputs = VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED_EXT,
              .defaultRobustnessImages = VK_PIPELINE_ROBUSTNESS_IMAGE_BEHAVIOR_DISABLED_EXT},
+        .sm = {.shaderSMCount = info->processors, .shaderWarpsPerSM = info->processor_subgroups},
         .max_push_descriptors = ICD_MAX_PUSH_DESCRIPTORS,
         .import_alignment = ICD_IMPORT_ALIGN,
         .maintenance3 = {MANY, info->memory_bytes},

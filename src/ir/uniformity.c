@@ -19,8 +19,10 @@ typedef struct spread {
 } spread;
 
 static bool system_value_varies(ir_system_value which, ir_span span) {
-    if (which >= IR_GROUP_ID_X && which <= IR_GROUP_ID_Z)
+    if ((which >= IR_GROUP_ID_X && which <= IR_GROUP_ID_Z) || which == IR_PROCESSOR)
         return span == IR_SPAN_LAUNCH;
+    if (which == IR_SLOT)
+        return span != IR_SPAN_SUBGROUP;
     return which <= IR_LOCAL_ID_Z || which == IR_LANE;
 }
 

@@ -46,6 +46,7 @@ typedef enum sass_swizzle { SASS_H1_H0, SASS_H0_H0 = 2, SASS_H1_H1 } sass_swizzl
 
 typedef enum sass_special {
     SASS_SR_LANEID = 0,
+    SASS_SR_VIRTID = 3, /* Bits 8 to 14 are the warp's slot. */
     SASS_SR_TID_X = 33,
     SASS_SR_TID_Y,
     SASS_SR_TID_Z,
@@ -59,6 +60,7 @@ typedef enum sass_special {
     SASS_SR_LEMASK,
     SASS_SR_GTMASK,
     SASS_SR_GEMASK,
+    SASS_SR_VIRTUALSMID = 67,
     SASS_SR_CLOCKLO = 80,
     SASS_SR_CLOCKHI,
     SASS_SR_GLOBALTIMERLO,

@@ -5,7 +5,7 @@
 
 #define LOW_FIELDS                                                                                 \
     .group_size = 0x0, .group_count = 0xc, .shared_window = 0x18, .local_window = 0x20,            \
-    .stack_pointer = 0x28, .dynamic_shared = 0x2c
+    .stack_pointer = 0x28, .dynamic_shared = 0x2c, .processor_count = 0x10c
 
 const sass_abi *sass_abi_of(unsigned sm) {
     static const sass_abi VOLTA = {LOW_FIELDS, .params = 0x160};
@@ -16,6 +16,7 @@ const sass_abi *sass_abi_of(unsigned sm) {
                                        .local_window = 0x2f8,
                                        .stack_pointer = 0x37c,
                                        .dynamic_shared = 0x2ac,
+                                       .processor_count = 0x2d0,
                                        .params = SASS_ABI_MAX_HEAD_BYTES,
                                        .shared_base = 0x400};
     return sm < 90 ? &VOLTA : sm < 100 ? &HOPPER : &BLACKWELL;
@@ -29,4 +30,5 @@ void sass_abi_write_head(const sass_abi *abi, const sass_abi_launch *launch, cha
     memcpy(head + abi->local_window, &launch->local_window, sizeof launch->local_window);
     memcpy(head + abi->stack_pointer, &(uint32_t){SASS_ABI_STACK_TOP}, sizeof(uint32_t));
     memcpy(head + abi->dynamic_shared, &launch->dynamic_shared_bytes, sizeof(uint32_t));
+    memcpy(head + abi->processor_count, &launch->processor_count, sizeof(uint32_t));
 }

@@ -10,6 +10,7 @@ typedef struct sass_abi {
     uint16_t shared_window, local_window; /* 64 bits each: generic addresses of those memories. */
     uint16_t stack_pointer;               /* Holds SASS_ABI_STACK_TOP. */
     uint16_t dynamic_shared;              /* Bytes of shared memory that the launch added. */
+    uint16_t processor_count;
     uint16_t params;
     uint16_t shared_base; /* Shared memory below this is reserved. */
 } sass_abi;
@@ -19,7 +20,7 @@ const sass_abi *sass_abi_of(unsigned sm);
 typedef struct sass_abi_launch {
     const uint32_t *group_size, *groups;
     uint64_t shared_window, local_window;
-    uint32_t dynamic_shared_bytes;
+    uint32_t dynamic_shared_bytes, processor_count;
 } sass_abi_launch;
 
 /* Writes bank 0 up to the parameters. The descriptor for desc[UR] accesses stays zero, which works.

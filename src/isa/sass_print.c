@@ -82,6 +82,7 @@ static void print_special(printer *p, unsigned index) {
         char name[18];
     } NAMES[] = {
         {SASS_SR_LANEID, "SR_LANEID"},
+        {SASS_SR_VIRTID, "SR_VIRTID"},
         {SASS_SR_TID_X, "SR_TID.X"},
         {SASS_SR_TID_Y, "SR_TID.Y"},
         {SASS_SR_TID_Z, "SR_TID.Z"},
@@ -95,6 +96,7 @@ static void print_special(printer *p, unsigned index) {
         {SASS_SR_LEMASK, "SR_LEMASK"},
         {SASS_SR_GTMASK, "SR_GTMASK"},
         {SASS_SR_GEMASK, "SR_GEMASK"},
+        {SASS_SR_VIRTUALSMID, "SR_VIRTUALSMID"},
         {SASS_SR_CLOCKLO, "SR_CLOCKLO"},
         {SASS_SR_CLOCKHI, "SR_CLOCKHI"},
         {SASS_SR_GLOBALTIMERLO, "SR_GLOBALTIMERLO"},

@@ -25,7 +25,8 @@ opt_pass opt_assign_tiers, opt_count_work, opt_emulate_floats, opt_index_by_sele
     opt_use_banks;
 
 opt_pass opt_lower_atomics, opt_lower_bounds, opt_lower_compounds, opt_lower_flush,
-    opt_lower_narrow, opt_lower_subgroups, opt_prepare_tiers, opt_split_accesses;
+    opt_lower_processors, opt_lower_narrow, opt_lower_subgroups, opt_prepare_tiers,
+    opt_split_accesses;
 opt_pass opt_contract, opt_convert_ifs, opt_divide_by_constants, opt_find_bases, opt_forward_loads,
     opt_hoist, opt_mark_invariant, opt_merge_stores, opt_move_words, opt_number_values,
     opt_pair_halves, opt_pick_bytes, opt_promote, opt_ranges, opt_regroup, opt_remake_guards,

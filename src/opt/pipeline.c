@@ -129,6 +129,7 @@ static void lower_operations(opt_context *context) {
     changed |= RUN(opt_lower_atomics);
     changed |= RUN(opt_lower_compounds);
     changed |= RUN(opt_lower_subgroups);
+    changed |= !context->target->tells_processors && RUN(opt_lower_processors);
     changed |= RUN(opt_lower_flush);
     changed |= RUN(opt_lower_narrow);
     if (RUN_ON_MODULE(opt_lower_math)) {

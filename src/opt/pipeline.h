@@ -23,6 +23,7 @@ typedef struct opt_target {
     bool has_banks;           /* See kernel.h. */
     bool banks_uniforms;      /* Uniform buffers too. */
     bool packs_words;         /* A permute is one instruction, as is arithmetic on two f16. */
+    bool tells_processors;    /* It has IR_PROCESSOR and the system values after it. */
     bool calls_rare_funcs;    /* Else they are inlined too. */
     bool lacks_f64;           /* Then f64 code runs as df64, and no value of that type is left. */
     uint32_t unroll_instrs;   /* How large a loop may grow by unrolling. */

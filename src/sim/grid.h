@@ -7,6 +7,8 @@
 
 enum { SIM_BANKS = 8 };
 
+enum { SIM_PROCESSORS = 8 }; /* Each runs one workgroup at a time. */
+
 typedef struct sim_launch {
     unsigned sm; /* Such as 90. */
     uint64_t program_va;

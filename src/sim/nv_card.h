@@ -8,7 +8,7 @@
 #include "sim/overlap.h"
 
 /* Fewer multiprocessors than any real Hopper, so that stacks fit a small `vram`. */
-enum { SIM_TPCS = 4, SIM_SMS_PER_TPC = 2 };
+enum { SIM_SMS_PER_TPC = 2, SIM_TPCS = SIM_PROCESSORS / SIM_SMS_PER_TPC };
 
 typedef struct sim_channel sim_channel;
 

@@ -54,8 +54,10 @@ static void create_instance(client *c) {
 }
 
 static void create_device(client *c, bool is_robust) {
+    VkPhysicalDeviceShaderSMBuiltinsFeaturesNV sm = VK(
+        VkPhysicalDeviceShaderSMBuiltinsFeaturesNV, PHYSICAL_DEVICE_SHADER_SM_BUILTINS_FEATURES_NV);
     VkPhysicalDeviceVulkan13Features v13 =
-        VK(VkPhysicalDeviceVulkan13Features, PHYSICAL_DEVICE_VULKAN_1_3_FEATURES);
+        VK(VkPhysicalDeviceVulkan13Features, PHYSICAL_DEVICE_VULKAN_1_3_FEATURES, .pNext = &sm);
     VkPhysicalDeviceVulkan12Features v12 =
         VK(VkPhysicalDeviceVulkan12Features, PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, .pNext = &v13);
     VkPhysicalDeviceVulkan11Features v11 =
@@ -71,13 +73,17 @@ static void create_device(client *c, bool is_robust) {
     VkDeviceQueueCreateInfo queues =
         VK(VkDeviceQueueCreateInfo, DEVICE_QUEUE_CREATE_INFO,
            .queueCount = MIN(family.queueCount, 2), .pQueuePriorities = (float[]){1, 1});
-    const char *extensions[] = {"VK_KHR_push_descriptor", "VK_EXT_external_memory_host"};
-    assert_vk(vkCreateDevice(c->physical,
-                             &VK(VkDeviceCreateInfo, DEVICE_CREATE_INFO, .pNext = &features,
-                                 .queueCreateInfoCount = 1, .pQueueCreateInfos = &queues,
-                                 .enabledExtensionCount = COUNT_OF(extensions),
-                                 .ppEnabledExtensionNames = extensions),
-                             NULL, &c->device));
+    const char *extensions[] = {"VK_KHR_push_descriptor", "VK_EXT_external_memory_host",
+                                "VK_NV_shader_sm_builtins"};
+    c->has_sm_builtins = sm.shaderSMBuiltins;
+    v13.pNext = c->has_sm_builtins ? &sm : NULL;
+    assert_vk(
+        vkCreateDevice(c->physical,
+                       &VK(VkDeviceCreateInfo, DEVICE_CREATE_INFO, .pNext = &features,
+                           .queueCreateInfoCount = 1, .pQueueCreateInfos = &queues,
+                           .enabledExtensionCount = COUNT_OF(extensions) - !c->has_sm_builtins,
+                           .ppEnabledExtensionNames = extensions),
+                       NULL, &c->device));
     for (uint32_t i = 0; i < COUNT_OF(c->queues); i++)
         vkGetDeviceQueue(c->device, 0, i % queues.queueCount, &c->queues[i]);
 }

@@ -40,6 +40,7 @@ typedef struct client {
     VkDescriptorPool descriptor_pool;
     VkCommandBuffer commands; /* It has been begun. */
     unsigned complaints;
+    bool has_sm_builtins;
 
     buffer buffers[MAX_OBJECTS];
     layout layouts[MAX_OBJECTS];

@@ -60,9 +60,10 @@ void bare_prepare(bare_grid *bare, unsigned sm, const cubin_kernel *kernel,
     memcpy(launch->group_size, group_size, sizeof launch->group_size);
 
     char bank[SASS_ABI_MAX_HEAD_BYTES + SASS_ABI_MAX_PARAM_BYTES];
-    sass_abi_write_head(
-        abi, &(sass_abi_launch){group_size, groups, launch->shared_window, launch->local_window, 0},
-        bank);
+    sass_abi_write_head(abi,
+                        &(sass_abi_launch){group_size, groups, launch->shared_window,
+                                           launch->local_window, 0, SIM_PROCESSORS},
+                        bank);
     memcpy(bank + abi->params, params, param_count * sizeof *params);
     bare_bind_bank(bare, 0, bank, abi->params + param_count * sizeof *params);
 }

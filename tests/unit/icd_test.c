@@ -410,6 +410,39 @@ static void what_is_missing_is_refused(void **state) {
     client_close(c);
 }
 
+static void nvidias_cards_tell_where_a_warp_runs(void **state) {
+    client *c = client_open(*state, false);
+    const char *device = c->driver->keel_device;
+    assert_int_equal(c->has_sm_builtins, starts_with(device, "nv:") || strstr(device, ":sm_"));
+    if (!c->has_sm_builtins) {
+        client_close(c);
+        return;
+    }
+    VkPhysicalDeviceShaderSMBuiltinsPropertiesNV sm =
+        VK(VkPhysicalDeviceShaderSMBuiltinsPropertiesNV,
+           PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV);
+    vkGetPhysicalDeviceProperties2(
+        c->physical, &VK(VkPhysicalDeviceProperties2, PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &sm));
+    buffer out = client_buffer(c, true);
+    shader s = {.glsl =
+                    GLSL("#extension GL_NV_shader_sm_builtins : require\n",
+                         "uvec4 all = uvec4(gl_SMIDNV, gl_WarpIDNV, gl_SMCountNV, gl_WarpsPerSMNV);"
+                         "barrier(); v[i] = all[i % 4];")};
+    client_bind(c, c->commands, s, &out, 1);
+    vkCmdDispatch(c->commands, WORDS / THREADS, 1, 1);
+    assert_vk(client_run(c));
+    for (const uint32_t *first = out.words; first < out.words + WORDS; first += THREADS) {
+        const uint32_t *second = first + THREADS / 2; /* The workgroup's other warp. */
+        assert_in_range(first[0], 0, sm.shaderSMCount - 1);
+        assert_int_equal(second[0], first[0]);
+        assert_in_range(MAX(first[1], second[1]), 0, sm.shaderWarpsPerSM - 1);
+        assert_int_not_equal(second[1], first[1]);
+        assert_int_equal(first[2], sm.shaderSMCount);
+        assert_int_equal(first[3], sm.shaderWarpsPerSM);
+    }
+    client_close(c);
+}
+
 /* ---- In the simulator alone ---- */
 
 /* The validation layer would take the work that was lost to be running still. */
@@ -496,7 +529,8 @@ static int run_common_tests(const driver *which) {
 static int run_on_keel(const char *device) {
     const driver keel = {BUILD_DIR "/keel_icd.json", .keel_device = device};
     const struct CMUnitTest tests[] = {ON(&keel, a_pipeline_cache_outlives_its_device),
-                                       ON(&keel, what_is_missing_is_refused)};
+                                       ON(&keel, what_is_missing_is_refused),
+                                       ON(&keel, nvidias_cards_tell_where_a_warp_runs)};
     return run_common_tests(&keel) + cmocka_run_group_tests(tests, NULL, NULL);
 }
 

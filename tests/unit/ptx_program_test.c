@@ -40,6 +40,9 @@ static const uint32_t FIBONACCI[] = {0, 1, 1, 2, 3, 5, 8, 13}, PRIMES[] = {2, 3,
         t % 8 == 7  ? 0                                                                            \
         : t % 8 > 1 ? 20                                                                           \
                     : 1)                                                                           \
+    ROW(HAND_WRITTEN("",                                                                           \
+                     "mov.u32 %r0, %smid; mov.u32 %r1, %nsmid; set.lt.u32.u32 %r0, %r0, %r1;"),    \
+        UINT32_MAX)                                                                                \
     /* OpenCL's registers: offsets, the number of groups, and that of dimensions. */               \
     ROW(HAND_WRITTEN("", "mov.u32 %r0, %envreg0; mov.u32 %r1, %envreg3; add.u32 %r0, %r0, %r1;"    \
                          "mov.u32 %r1, %envreg6; mad.lo.u32 %r0, %r1, 10, %r0;"                    \

@@ -43,7 +43,8 @@ static sass_operand random_operand(uint64_t *seed, const sass_form *form, const 
         SASS_SR_CTAID_X,       SASS_SR_CTAID_Y,       SASS_SR_CTAID_Z, SASS_SR_LWINHI,
         SASS_SR_SWINHI,        SASS_SR_EQMASK,        SASS_SR_LTMASK,  SASS_SR_LEMASK,
         SASS_SR_GTMASK,        SASS_SR_GEMASK,        SASS_SR_CLOCKLO, SASS_SR_CLOCKHI,
-        SASS_SR_GLOBALTIMERLO, SASS_SR_GLOBALTIMERHI, SASS_SR_ZERO,    SASS_SR_CGA_CTA_ID};
+        SASS_SR_GLOBALTIMERLO, SASS_SR_GLOBALTIMERHI, SASS_SR_ZERO,    SASS_SR_VIRTID,
+        SASS_SR_VIRTUALSMID,   SASS_SR_CGA_CTA_ID};
     sass_value value = sass_value_of(field, instr);
     switch (field->kind) {
     case FIELD_R: return random_register(seed, instr->uniform ? SASS_UR : SASS_R);

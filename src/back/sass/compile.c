@@ -237,6 +237,7 @@ bool sass_find_backend(const char *target, backend *out) {
                          .banks_uniforms =
                              nv_bank_align_bytes(nv_chip_for_sm(sm)) <= KERNEL_BANK_ALIGN,
                          .packs_words = true,
+                         .tells_processors = true,
                          .calls_rare_funcs = true,
                          .unroll_instrs = UNROLL_INSTRS,
                          .predicate_count = SASS_PT,

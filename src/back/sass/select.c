@@ -3,6 +3,8 @@
  * unused is removed afterwards. */
 #include "back/sass/select.h"
 
+#include "hw/nv_chip.h"
+
 #include "isa/sass_abi.h"
 
 /* ---- What is native ---- */
@@ -69,6 +71,12 @@ static arg read_clock(selector *s, sass_special which) {
                 .mod.type = SASS_U64, .writes = MEMORY_ALL);
 }
 
+static arg select_slot(selector *s) {
+    arg place = WORD(s, SASS_SHF, .src = {NO_ARG, arg_number(8), select_special(s, SASS_SR_VIRTID)},
+                     .mod = {.type = SASS_U32, .right = 1, .high = 1});
+    return select_bits(s, place, arg_number(0x7f), NO_ARG, TABLE_A & TABLE_B);
+}
+
 static arg select_system(selector *s, ir_system_value which) {
     if (which <= IR_LOCAL_ID_Z)
         return select_special(s, SASS_SR_TID_X + (which - IR_LOCAL_ID_X));
@@ -80,6 +88,14 @@ static arg select_system(selector *s, ir_system_value which) {
         return arg_bank(s->kernel->abi->group_count + 4 * (which - IR_GROUP_COUNT_X));
     if (which == IR_LANE)
         return select_special(s, SASS_SR_LANEID);
+    if (which == IR_PROCESSOR)
+        return select_special(s, SASS_SR_VIRTUALSMID);
+    if (which == IR_SLOT)
+        return select_slot(s);
+    if (which == IR_PROCESSOR_COUNT)
+        return arg_bank(s->kernel->abi->processor_count);
+    if (which == IR_SLOT_COUNT)
+        return arg_number(nv_chip_for_sm(s->kernel->sm)->max_warps_per_sm);
     if (which == IR_FRAME_BASE)
         return WORD(s, SASS_MOV,
                     .src = {arg_literal(sass_register(SASS_R, SASS_ABI_STACK_REGISTER))},

@@ -22,12 +22,14 @@ static uint32_t bank_bytes(const nv_chip *chip, const driver_launch *launch) {
                               BANK_GRAIN_BYTES);
 }
 
-static void write_bank(const sass_abi *abi, const driver_launch *launch, char *bank) {
+static void write_bank(const nv_facts *facts, const driver_launch *launch, char *bank) {
+    const sass_abi *abi = sass_abi_of(facts->chip->sm);
     /* Built here and copied in order, which is what write-combining is quick at. */
     char head[SASS_ABI_MAX_HEAD_BYTES];
     sass_abi_write_head(abi,
                         &(sass_abi_launch){launch->group_size, launch->groups, NV_SHARED_WINDOW,
-                                           NV_LOCAL_WINDOW, launch->shared_bytes},
+                                           NV_LOCAL_WINDOW, launch->shared_bytes,
+                                           nv_processors(facts)},
                         head);
     memcpy(bank, head, abi->params);
     memcpy(bank + abi->params, launch->parameters, program_of(launch)->parameter_bytes);
@@ -186,7 +188,7 @@ static uint64_t place_launch(const nv_facts *facts, const driver_list *list, siz
             links.next_va = out->data.address + out->data_bytes;
         driver_memory at = driver_memory_at(out->data, offset);
         write_qmd(facts, launch, at, links, &out->trace);
-        write_bank(sass_abi_of(chip->sm), launch, (char *)at.mapping + BANK_OFFSET);
+        write_bank(facts, launch, (char *)at.mapping + BANK_OFFSET);
     }
     return out->data.address + offset;
 }

@@ -10,7 +10,8 @@ enum { LOCAL_GRAIN_BYTES = 16 };
 
 void nv_describe(const nv_facts *facts, keel_device_info *info) {
     snprintf(info->target, sizeof info->target, "sm_%u", facts->chip->sm);
-    info->processors = facts->tpc_count * facts->sms_per_tpc;
+    info->processors = nv_processors(facts);
+    info->processor_subgroups = facts->chip->max_warps_per_sm;
     info->subgroup_size = NV_WARP_THREADS;
     info->max_group_threads = NV_MAX_GROUP_THREADS;
     info->max_shared_bytes = facts->chip->max_shared_bytes;

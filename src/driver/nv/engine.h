@@ -16,6 +16,10 @@ typedef struct nv_facts {
     uint32_t tpc_count, warps_per_sm, sms_per_tpc;
 } nv_facts;
 
+static inline uint32_t nv_processors(const nv_facts *facts) {
+    return facts->tpc_count * facts->sms_per_tpc;
+}
+
 /* ---- engine.c ---- */
 
 typedef struct nv_program {

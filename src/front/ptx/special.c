@@ -26,8 +26,6 @@ static const struct {
 static const char *const MISSING[] = {"%cluster",
                                       "%ncluster",
                                       "%is_explicit_cluster",
-                                      "%smid",
-                                      "%nsmid",
                                       "%gridid",
                                       "%pm",
                                       "%total_smem_size",
@@ -120,6 +118,10 @@ ir_value *ptx_special_register(ptx_compiler *c, ptx_token name) {
         return value;
     if (ptx_token_is(name, "%laneid"))
         return ir_system(&c->b, IR_LANE);
+    if (ptx_token_is(name, "%smid"))
+        return ir_system(&c->b, IR_PROCESSOR);
+    if (ptx_token_is(name, "%nsmid"))
+        return ir_system(&c->b, IR_PROCESSOR_COUNT);
     if (ptx_token_is(name, "%warpid"))
         return warp_number(c);
     if (ptx_token_is(name, "%reserved_smem_offset_1"))

@@ -229,6 +229,7 @@ typedef struct input {
     /* For a mask of lanes: that of lane 0, and whether to invert it once it has been shifted. */
     uint32_t mask;
     bool inverted;
+    ir_system_value system; /* If not 0, it stands in place of `which`. */
 } input;
 
 static const input INPUTS[] = {
@@ -242,11 +243,15 @@ static const input INPUTS[] = {
     {SpvBuiltInSubgroupSize, .which = INPUT_SUBGROUP_SIZE},
     {SpvBuiltInSubgroupId, .which = INPUT_SUBGROUP_ID},
     {SpvBuiltInNumSubgroups, .which = INPUT_SUBGROUP_COUNT},
-    {SpvBuiltInSubgroupEqMask, INPUT_LANE, 1, false},
-    {SpvBuiltInSubgroupGeMask, INPUT_LANE, UINT32_MAX, false},
-    {SpvBuiltInSubgroupGtMask, INPUT_LANE, UINT32_MAX - 1, false},
-    {SpvBuiltInSubgroupLtMask, INPUT_LANE, UINT32_MAX, true},
-    {SpvBuiltInSubgroupLeMask, INPUT_LANE, UINT32_MAX - 1, true},
+    {SpvBuiltInSubgroupEqMask, INPUT_LANE, .mask = 1},
+    {SpvBuiltInSubgroupGeMask, INPUT_LANE, .mask = UINT32_MAX},
+    {SpvBuiltInSubgroupGtMask, INPUT_LANE, .mask = UINT32_MAX - 1},
+    {SpvBuiltInSubgroupLtMask, INPUT_LANE, .mask = UINT32_MAX, .inverted = true},
+    {SpvBuiltInSubgroupLeMask, INPUT_LANE, .mask = UINT32_MAX - 1, .inverted = true},
+    {SpvBuiltInSMIDNV, .system = IR_PROCESSOR},
+    {SpvBuiltInSMCountNV, .system = IR_PROCESSOR_COUNT},
+    {SpvBuiltInWarpIDNV, .system = IR_SLOT},
+    {SpvBuiltInWarpsPerSMNV, .system = IR_SLOT_COUNT},
 };
 
 static const input *find_input(spirv_reader *r, const spirv_variable *variable) {
@@ -257,7 +262,7 @@ static const input *find_input(spirv_reader *r, const spirv_variable *variable) 
         if (++found == INPUTS + COUNT_OF(INPUTS))
             spirv_refuse_feature(r, spirv_name_of(r, "BuiltIn", *builtin));
     const spirv_type *type = variable->type->element;
-    uint32_t count = found->mask ? 4 : thread_input_axes(found->which);
+    uint32_t count = found->mask ? 4 : found->system ? 1 : thread_input_axes(found->which);
     spirv_require(r, type->scalar == IR_I32 && type->count == count,
                   "a built-in input has the wrong type");
     return found;
@@ -265,6 +270,8 @@ static const input *find_input(spirv_reader *r, const spirv_variable *variable) 
 
 static ir_value *read_input(ir_builder *b, const input *in, const uint32_t group_size[3],
                             uint32_t axis) {
+    if (in->system)
+        return ir_system(b, in->system);
     if (!in->mask)
         return thread_read_input(b, group_size, in->which, axis);
     if (axis)

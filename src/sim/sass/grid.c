@@ -11,7 +11,6 @@ enum {
     MAX_GROUP_THREADS = 1024,
     MAX_GROUP_REGISTERS = 65536,
     REGISTER_GRANULE = 8,
-    MAX_RESIDENT_GROUPS = 8,
     MAX_RESIDENT_STACK_BYTES = 64 << 20,
 };
 
@@ -184,7 +183,7 @@ static void set_up(arena *mem, void *context) {
 
     uint64_t group_stack_bytes = (uint64_t)grid->stack_bytes * grid->group_warps * SASS_LANES;
     uint64_t room = div_up(MAX_RESIDENT_STACK_BYTES, group_stack_bytes + 1);
-    grid->resident_count = (uint32_t)MIN(MIN(room, MAX_RESIDENT_GROUPS), grid->group_count);
+    grid->resident_count = (uint32_t)MIN(MIN(room, SIM_PROCESSORS), grid->group_count);
     grid->resident = NEW_ARRAY(mem, sim_group, grid->resident_count);
     for (sim_group *group = grid->resident; group < grid->resident + grid->resident_count;
          group++) {

@@ -8,6 +8,8 @@ static uint64_t read_special(sim_issue *issue, unsigned lane) {
     uint32_t id[3];
     switch (index) {
     case SASS_SR_LANEID: return lane;
+    case SASS_SR_VIRTID: return (uint64_t)(issue->warp - issue->warp->group->warps) << 8 | lane;
+    case SASS_SR_VIRTUALSMID: return (uint64_t)(issue->warp->group - grid->resident);
     case SASS_SR_TID_X:
     case SASS_SR_TID_Y:
     case SASS_SR_TID_Z: sim_thread_id(issue, lane, id); return id[index - SASS_SR_TID_X];

@@ -1,0 +1,13 @@
+/* A target that does not tell where a subgroup runs has one processor, with one slot. No language
+ * promises a subgroup its place to itself, or even that it stays there. */
+#include "opt/pass.h"
+
+static bool lower(ir_builder *b, ir_instr *instr, const opt_context *context) {
+    (void)context;
+    return instr->op == IR_SYSTEM && instr->variant >= IR_PROCESSOR &&
+           opt_replace(instr, ir_const_u32(b, instr->variant >= IR_PROCESSOR_COUNT));
+}
+
+bool opt_lower_processors(ir_func *func, const opt_context *context) {
+    return opt_rewrite(func, context, lower);
+}
