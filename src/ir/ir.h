@@ -199,7 +199,7 @@ typedef struct ir_pin {
 typedef struct ir_float_mode {
     uint8_t rounding; /* ir_rounding */
     uint8_t tier;     /* ir_tier */
-    bool flush;       /* Subnormal sources and results count as zero. */
+    bool flush;       /* Subnormal sources and results count as zero; see lower_flush.c. */
     bool
         approximate; /* A math function may have the error that WGSL allows; a df64 add is quick. */
     bool contract;   /* May fuse with another operation that says so. */

@@ -1,6 +1,7 @@
 /* The arithmetic that the simulators of both instruction sets share. */
 #pragma once
 
+#include <float.h>
 #include <math.h>
 
 #include "base/half.h"
@@ -19,6 +20,20 @@ static inline bool sim_picks_first(bool is_minimum, double a, double b) {
 
 static inline double sim_flushed(double x, double least_normal) {
     return fabs(x) < least_normal ? copysign(0, x) : x;
+}
+
+/* An H200 flushes a result that is subnormal when rounded to all 24 digits, though with a
+ * subnormal's 23 it would round up to FLT_MIN. Twice the result has all of them. */
+static inline double sim_flushed_f32(double exact) {
+    return fabsf((float)(2 * exact)) < 2 * FLT_MIN ? copysign(0, exact) : exact;
+}
+
+/* Rounded once, to an f32 but for that last digit. */
+static inline double sim_fused_f32(float a, float b, float c) {
+    float rounded = fmaf(a, b, c);
+    if (fabsf(rounded) != FLT_MIN)
+        return rounded;
+    return (fabsf(a) < fabsf(b) ? fmaf(2 * a, b, 2 * c) : fmaf(a, 2 * b, 2 * c)) / 2.0;
 }
 
 /* The f16 next to x that lies further from zero, or nearer. It is x itself if that fits. */

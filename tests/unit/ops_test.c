@@ -8,7 +8,7 @@
 #include "ir/words.h"
 #include "support/launch.h"
 
-enum { EDGES = 20, CASES = 640, SOURCES = 3, FORMS = 4 };
+enum { EDGES = 20, CASES = 640, CLOSE_CASES = 32, SOURCES = 3, FORMS = 4 };
 
 typedef struct variant {
     ir_op op;
@@ -96,7 +96,11 @@ static uint64_t expected_float(const variant *v, const long double *x) {
     if (cut == 0 && v->rounding == IR_DOWN) /* For the sign of x - x. */
         cut = compute(v, x);
     fesetround(FE_TONEAREST);
-    return bits_of(v->type, flushed(v, v->type, round_to_type(v, cut, inexact)));
+    /* Twice a result near the least normal number is rounded to all its digits, as an H200 does
+     * before it flushes. */
+    bool is_tiny = fabsl(round_to_type(v, 2 * cut, inexact)) < ldexpl(2, least_exponent(v->type));
+    return bits_of(v->type,
+                   v->flush && is_tiny ? copysignl(0, cut) : round_to_type(v, cut, inexact));
 }
 
 static uint64_t saturated(long double x, long double least, long double most) {
@@ -304,9 +308,9 @@ static bool agrees(const variant *v, uint64_t got, uint64_t wanted) {
     if (got == wanted || !ir_type_is_float(v->result_type) || !(IR_OPS[v->op].flags & OP_FLOAT))
         return got == wanted;
     long double x = value_of(v->type, got), y = value_of(v->type, wanted);
-    /* A result that rounds up to the least normal number may be flushed first. */
-    return (isnan(x) && isnan(y)) ||
-           (v->flush && x == 0 && fabsl(y) == ldexpl(1, least_exponent(v->type)));
+    /* Only SPIR-V has this one, and lets it round before it flushes. */
+    return (isnan(x) && isnan(y)) || (v->flush && v->op == IR_FLDEXP && y == 0 &&
+                                      fabsl(x) == ldexpl(1, least_exponent(v->type)));
 }
 
 static bool is_subnormal_f32(ir_type type, uint64_t bits) {
@@ -322,6 +326,19 @@ static bool meets_subnormal_f32(const variant *v, const uint64_t *sources, uint6
     return meets;
 }
 
+/* Sources whose product, quotient or conversion is within a unit of the least normal number. */
+static void aim_at_least_normal(const variant *v, uint64_t *sources, uint64_t *seed) {
+    bool divides = v->op == IR_FDIV, multiplies = v->op == IR_FMUL || v->op == IR_FFMA;
+    if (!divides && !multiplies && v->op != IR_FRESIZE)
+        return;
+    long double gap = ldexpl(random_next(seed) % 16, -4 - fraction_bits(v->type));
+    long double aim = ldexpl(random_next(seed) % 2 ? 1 - gap : gap - 1, least_exponent(v->type));
+    sources[1] = bits_of(v->type, ldexpl(random_next(seed) | 1ULL << 63, divides ? -62 : -66));
+    sources[2] = 0;
+    long double y = value_of(v->type, sources[1]);
+    sources[0] = bits_of(v->source_types[0], divides ? aim * y : multiplies ? aim / y : aim);
+}
+
 static void check_variant(const char *device, const variant *v, uint64_t *seed) {
     if (!test_is_in_share(random_next(seed)))
         return;
@@ -332,6 +349,8 @@ static void check_variant(const char *device, const variant *v, uint64_t *seed) 
             inputs[n][i] = n < EDGES * EDGES ? edge(v->source_types[i],
                                                     (i ? n / EDGES + (i - 1) * n * 7 : n) % EDGES)
                                              : random_value(v->source_types[i], seed);
+    for (unsigned n = CASES - CLOSE_CASES; v->flush && n < CASES; n++)
+        aim_at_least_normal(v, inputs[n], seed);
 
     arena mem = {0};
     text source = text_new(&mem);

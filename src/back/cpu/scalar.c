@@ -72,6 +72,13 @@ static double compute(const cpu_instr *instr, uint64_t integer, double x, double
     }
 }
 
+/* Whether a product that rounded to the least normal f32 is less when rounded to all its digits. */
+static bool falls_short(const cpu_instr *instr, const double *x) {
+    unsigned small = fabs(x[1]) < fabs(x[0]); /* Twice the other might overflow. */
+    return (instr->op == IR_FMUL || instr->op == IR_FFMA) &&
+           fabsf(fmaf(2 * (float)x[small], (float)x[!small], 2 * (float)x[2])) < 2 * FLT_MIN;
+}
+
 static uint64_t evaluate(const cpu_instr *instr, const uint64_t *sources) {
     ir_type from = instr->source_type, to = instr->type;
     double x[3] = {0};
@@ -86,7 +93,10 @@ static uint64_t evaluate(const cpu_instr *instr, const uint64_t *sources) {
     case IR_FTOS: return f64_to_signed(x[0], ir_type_bits(to));
     }
     double result = compute(instr, sources[0], x[0], x[1], x[2]);
-    return flush(instr, to, encode(to, result, instr->rounding));
+    uint64_t bits = encode(to, result, instr->rounding);
+    if (instr->flush && to == IR_F32 && fabs(decode(to, bits)) == FLT_MIN && falls_short(instr, x))
+        return bits & ~low_mask(31);
+    return flush(instr, to, bits);
 }
 
 void cpu_run_scalar(cpu_slice *slice, const cpu_instr *instr) {

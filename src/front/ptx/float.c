@@ -29,6 +29,7 @@ static ir_value *arithmetic(ptx_compiler *c, ir_value **x) {
     bool is_bf16 = c->instr->type == PTX_BF16;
     if (is_bf16 && op == IR_FFMA)
         return finish(c, ptx_round_to_odd(c, op, x + 1, count));
+    c->b.mode.flush = ptx_has(c, MOD_FTZ) && x[1]->type != IR_F64;
     c->b.mode.rounding = ptx_rounding(c);
     c->b.mode.contract = op != IR_FFMA && !is_bf16 && ptx_choice(c, MOD_RN, MOD_RP) == MOD_COUNT;
     return finish(c, ir_emit(&c->b, op, x[1]->type, x + 1, count, 1)->results);

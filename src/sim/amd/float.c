@@ -92,8 +92,9 @@ static void write_numbers(numbers *n, const format *kind) {
                    "the card ignores an output modifier while it keeps subnormals");
     if (instr->omod || instr->clamp || flushes)
         each_column(lane, issue) {
-            double x = sim_flushed(n->result[lane] * SCALES[instr->omod],
-                                   flushes ? kind->least_normal : 0);
+            double x = n->result[lane] * SCALES[instr->omod];
+            if (flushes)
+                x = kind == &F32 ? sim_flushed_f32(x) : sim_flushed(x, kind->least_normal);
             n->result[lane] = instr->clamp ? sim_saturated(x) : x;
         }
     unsigned rounding = mode_for(issue, kind, 0);
@@ -117,7 +118,7 @@ static double median(double a, double b, double c) {
 }
 
 static inline double fused(const numbers *n, double a, double b, double c) {
-    return n->kind == &F32 ? fmaf((float)a, (float)b, (float)c) : fma(a, b, c);
+    return n->kind == &F32 ? sim_fused_f32((float)a, (float)b, (float)c) : fma(a, b, c);
 }
 
 /* It rounds twice, and has no subnormals. */

@@ -77,18 +77,22 @@ static inline uint64_t add_f32(sim_issue *issue, unsigned lane) {
     return f32_result(&issue->instr.mod, f32(issue, 0, lane) + f32(issue, 1, lane));
 }
 
+static inline uint32_t product_result(const sass_modifiers *mod, double exact) {
+    return f32_result(mod, (float)(mod->ftz ? sim_flushed_f32(exact) : exact));
+}
+
 static inline uint64_t multiply_f32(sim_issue *issue, unsigned lane) {
     static const double SCALES[] = {
         [SASS_SCALE_1] = 1,     [SASS_SCALE_2] = 2,          [SASS_SCALE_4] = 4,
         [SASS_SCALE_8] = 8,     [SASS_SCALE_EIGHTH] = 0.125, [SASS_SCALE_QUARTER] = 0.25,
         [SASS_SCALE_HALF] = 0.5};
     double exact = SCALES[issue->instr.mod.mode] * f32(issue, 0, lane) * f32(issue, 1, lane);
-    return f32_result(&issue->instr.mod, (float)exact);
+    return product_result(&issue->instr.mod, exact);
 }
 
 static inline uint64_t fma_f32(sim_issue *issue, unsigned lane) {
-    return f32_result(&issue->instr.mod,
-                      fmaf(f32(issue, 0, lane), f32(issue, 1, lane), f32(issue, 2, lane)));
+    return product_result(&issue->instr.mod, sim_fused_f32(f32(issue, 0, lane), f32(issue, 1, lane),
+                                                           f32(issue, 2, lane)));
 }
 
 static inline uint64_t extreme_f32(sim_issue *issue, unsigned lane) {
@@ -141,16 +145,21 @@ static inline uint64_t compare_f64(sim_issue *issue, unsigned lane) {
 
 /* ---- Pairs of f16, computed in f64, which is wide enough that rounding twice does no harm ---- */
 
+static uint32_t half_product(const sass_modifiers *mod, double exact) {
+    bool is_tiny = mod->ftz && fabsf(f16_from_bits(f16_to_bits(2 * exact))) < 0x1p-13;
+    return f16_result(mod, is_tiny ? copysign(0, exact) : exact);
+}
+
 static uint32_t one_half(sim_issue *issue, unsigned lane, unsigned half) {
     const sass_modifiers *mod = &issue->instr.mod;
     double a = f16(issue, 0, lane, half), b = f16(issue, 1, lane, half);
     switch (issue->instr.op) {
     case SASS_HADD2:
         return mod->type == SASS_F32 ? f32_result(mod, (float)(a + b)) : f16_result(mod, a + b);
-    case SASS_HMUL2: return f16_result(mod, a * b);
+    case SASS_HMUL2: return half_product(mod, a * b);
     case SASS_HMNMX2: return f16_result(mod, extreme(issue, lane, a, b));
     case SASS_HFMA2:
-    case SASS_HFMA2_MMA: return f16_result(mod, a * b + f16(issue, 2, lane, half));
+    case SASS_HFMA2_MMA: return half_product(mod, a * b + f16(issue, 2, lane, half));
     default: {
         bool outcome = sim_combine(mod->combine, holds(mod->compare, a, b), issue->src[2][lane]);
         return issue->instr.op == SASS_HSETP2 ? outcome
