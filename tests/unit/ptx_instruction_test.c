@@ -109,6 +109,13 @@ static uint32_t half(double x) {
     FLOAT_ROW("abs.f32 %r1, %r1; max.NaN.f32 %r0, %r1, 1.5;",                                      \
               isnan(fa) ? a : f32_to_bits(MAX(fabsf(fa), 1.5F)))                                   \
     FLOAT_ROW("cvt.rn.bf16.f32 %h0, %r1;" FROM_BF16, nearest_bf16(fa))                             \
+    FLOAT_ROW("and.b32 %r1, %r1, 0x80ffffff; cvt.rn.ftz.bf16.f32 %h0, %r1;" FROM_BF16,             \
+              a & 0x800000 ? nearest_bf16(f32_from_bits(a & 0x80ffffff)) : a & 0x80000000)         \
+    FLOAT_ROW("and.b32 %r1, %r1, 0xffffff; or.b32 %r1, %r1, 0x37000000; cvt.rn.ftz.f16.f32 %h0, "  \
+              "%r1;" FROM_F16,                                                                     \
+              half(f32_from_bits((a & 0xffffff) | 0x37000000)))                                    \
+    FLOAT_ROW("and.b16 %h1, %h1, 0x87ff; cvt.ftz.f32.f16 %r0, %h1;",                               \
+              f32_to_bits(f16_from_bits(a & 0x87ff)))                                              \
     FLOAT_ROW("cvt.rn.bf16.s32 %h0, %r1;" FROM_BF16, nearest_bf16(sa))                             \
     FLOAT_ROW("mul.rn.bf16 %h0, %h1, %h2;" FROM_BF16, nearest_bf16(bf16(a) * bf16(b)))             \
     FLOAT_ROW("fma.rn.bf16x2 %r0, %r1, %r2, %r3; mov.b32 {_, %h0}, %r0;" FROM_BF16,                \
