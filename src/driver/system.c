@@ -1,6 +1,7 @@
 /* The seam, as system calls. */
 #include "driver/system.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -91,4 +92,8 @@ driver_system *driver_system_linux(void) {
         .spin_ns = 2 * NS_PER_MS, /* So that waking from a sleep adds little to any wait. */
     };
     return (driver_system *)&calls;
+}
+
+bool driver_can_open_libraries(void) {
+    return dlsym(RTLD_DEFAULT, "dlopen");
 }

@@ -29,5 +29,8 @@ struct driver_system {
     uint64_t spin_ns; /* How long a wait should spin before it sleeps. */
 };
 
+/* A program linked with -static would crash in any library that it opened. */
+bool driver_can_open_libraries(void);
+
 /* It has no state, so every device shares it. */
 driver_system *driver_system_linux(void);

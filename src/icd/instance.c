@@ -34,12 +34,24 @@ static keel_status add_device(VkInstance instance, const char *id, keel_error *e
     return KEEL_OK;
 }
 
+/* An installed driver meets every Vulkan program, and none of them asked for an untried path. */
+static void drop_if_untried(VkInstance instance) {
+    VkPhysicalDevice last = &instance->devices[instance->device_count - 1];
+    if (last->info.only_by_name && !getenv("VK_DRIVER_FILES") && !getenv("VK_ICD_FILENAMES")) {
+        keel_device_release(last->opened);
+        instance->device_count--;
+    }
+}
+
 static void add_cards(VkInstance instance, const char *kind) {
     for (unsigned card = 0; card < ICD_MAX_DEVICES / 2 - 1; card++) {
         char id[sizeof instance->devices->info.id];
         snprintf(id, sizeof id, "%s:%u", kind, card);
-        if (add_device(instance, id, NULL) == KEEL_NO_DEVICE)
+        keel_status status = add_device(instance, id, NULL);
+        if (status == KEEL_NO_DEVICE)
             break;
+        if (status == KEEL_OK)
+            drop_if_untried(instance);
     }
 }
 

@@ -142,7 +142,7 @@ void icd_write_cache_header(VkPhysicalDevice physical, VkPipelineCacheHeaderVers
 
 static const VkPhysicalDeviceVulkan12Properties VULKAN_12 = {
     .driverName = "keel",
-    .driverInfo = "keel " KEEL_VERSION,
+    .driverInfo = KEEL_VERSION,
     .denormBehaviorIndependence = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL,
     .roundingModeIndependence = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL,
     .shaderSignedZeroInfNanPreserveFloat16 = true,

@@ -18,6 +18,9 @@ typedef __typeof__(keel_sim_create) sim_create;
 /* It stays loaded: a device may outlive any one caller. */
 static keel_status load(sim_create **out, keel_error *err) {
     static const char INSIDE_KEEL = 0;
+    if (!driver_can_open_libraries())
+        return error_set(err, KEEL_NO_DEVICE,
+                         "a program linked with -static cannot load the simulator");
     Dl_info self;
     const char *slash = dladdr(&INSIDE_KEEL, &self) ? strrchr(self.dli_fname, '/') : NULL;
     void *library = NULL;
@@ -32,7 +35,9 @@ static keel_status load(sim_create **out, keel_error *err) {
     *out = library ? (sim_create *)dlsym(library, "keel_sim_create") : NULL;
     if (!*out)
         return error_set(err, KEEL_NO_DEVICE,
-                         "cannot load the simulator (%s); install it beside libkeel.so", dlerror());
+                         "cannot load the simulator (%s); put it beside the file that holds keel, "
+                         "or its folder in LD_LIBRARY_PATH",
+                         dlerror());
     return KEEL_OK;
 }
 

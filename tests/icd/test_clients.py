@@ -34,6 +34,25 @@ def test_vulkaninfo(client):
     assert "major = 0 minor = 0 subminor = 0" in words
 
 
+def test_an_installed_driver_shows_only_cards_that_auto_would_take(build, tmp_path):
+    require(shutil.which("vulkaninfo"), "vulkan-tools")
+    (tmp_path / "vulkan/icd.d").mkdir(parents=True)
+    shutil.copy(build / "keel_icd.json", tmp_path / "vulkan/icd.d")
+    installed = {"PATH": os.environ["PATH"], "XDG_DATA_DIRS": str(tmp_path), "HOME": str(tmp_path)}
+
+    def said(*command, chip, **more):
+        env = installed | {"KEEL_SIM_MACHINE": chip} | more
+        return subprocess.check_output(command, env=env, text=True)
+
+    assert "(keel nv:0)" in said("vulkaninfo", chip="sm_90")
+    assert "(keel nv:0)" not in said("vulkaninfo", chip="sm_86")
+    named = str(build / "keel_icd.json")
+    assert "(keel nv:0)" in said("vulkaninfo", chip="sm_86", VK_DRIVER_FILES=named)
+    said(build / "keel", "doctor", "--device", "nv:0", chip="sm_86")
+    assert "(keel nv:0)" in said("vulkaninfo", chip="sm_86")
+    assert "(keel " not in said(build / "keel", "devices", chip="sm_90")
+
+
 @pytest.fixture
 def three_passes(client):
     require(importlib.util.find_spec("wgpu"), "wgpu")

@@ -58,6 +58,10 @@ def test_pkg_config_links_a_static_program(root, libdir, tmp_path):
     output_of("cc", "-static", root / "examples/saxpy.c", *flags.split(), "-o", program)
     assert needed(program) == []
     assert output_of(program, KEEL_DEVICE="cpu") == SAXPY_RESULT
+    for device in ["vk:0", "sim:sm_90"]:
+        env = {"KEEL_DEVICE": device, "LD_LIBRARY_PATH": str(libdir)}
+        refusal = subprocess.run([program], env=env, capture_output=True, text=True, check=False)
+        assert "linked with -static" in refusal.stderr
 
 
 def test_a_static_program_carries_its_kernels_and_needs_no_home(root, prefix, libdir, tmp_path):

@@ -235,10 +235,8 @@ void vulkan_examine(const vulkan_loader *vk, VkPhysicalDevice handle, uint32_t n
         choose_family(vk, out);
         describe(out);
     }
-    /* A Vulkan driver that is made of keel would only lead back here. */
     out->info.only_by_name =
         out->is.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ||
-        starts_with(out->is_1_2.driverName, "keel") ||
         (out->is.properties.vendorID == VENDOR_NVIDIA && is_hidden(out->info.pci_address));
     out->features = find_features(out);
     if (first_lack(out))

@@ -1,6 +1,7 @@
 /* Opens the system's Vulkan loader, and makes an instance. */
 #include <dlfcn.h>
 
+#include "driver/system.h"
 #include "driver/vulkan/device.h"
 
 #define LIBRARY "libvulkan.so.1"
@@ -35,7 +36,10 @@ keel_status vulkan_status(VkResult result, const char *call, keel_error *err) {
 }
 
 keel_status vulkan_load(vulkan_loader *vk, keel_error *err) {
-    *vk = (vulkan_loader){.library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL)};
+    *vk = (vulkan_loader){0};
+    if (!driver_can_open_libraries())
+        return error_set(err, KEEL_NO_DEVICE, "a program linked with -static cannot load Vulkan");
+    vk->library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
     PFN_vkGetInstanceProcAddr find =
         vk->library ? (PFN_vkGetInstanceProcAddr)dlsym(vk->library, "vkGetInstanceProcAddr") : NULL;
     if (!find) {
@@ -78,6 +82,16 @@ void vulkan_unload(vulkan_loader *vk) {
     *vk = (vulkan_loader){0};
 }
 
+/* keel's own Vulkan driver would only lead back here. */
+static bool is_keel(const vulkan_loader *vk, VkPhysicalDevice handle) {
+    VkPhysicalDeviceDriverProperties driver = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
+    VkPhysicalDeviceProperties2 about = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                         .pNext = &driver};
+    vk->vkGetPhysicalDeviceProperties2(handle, &about);
+    return !strcmp(driver.driverName, "keel");
+}
+
 uint32_t vulkan_list(const vulkan_loader *vk, VkPhysicalDevice found[VULKAN_MAX_ADAPTERS]) {
     static const VkPhysicalDeviceType ORDER[] = {
         VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU,
@@ -94,7 +108,8 @@ uint32_t vulkan_list(const vulkan_loader *vk, VkPhysicalDevice found[VULKAN_MAX_
         for (uint32_t i = 0; i < total; i++) {
             VkPhysicalDeviceProperties about;
             vk->vkGetPhysicalDeviceProperties(all[i], &about);
-            if (about.deviceType == ORDER[rank])
+            if (about.deviceType == ORDER[rank] &&
+                !(about.apiVersion >= VK_API_VERSION_1_2 && is_keel(vk, all[i])))
                 found[count++] = all[i];
         }
     return count;
