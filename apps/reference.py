@@ -35,7 +35,7 @@ class Reference:
 
 def quenched(beta, value, error, source):
     command = f"keel-qcd run --lattice 16,16,16,16 --beta {beta} --trajectories {{n}}"
-    lengths = {"f64": 1000, "df64": 400}
+    lengths = {"f64": 1000, "df64": 1000}
     return Reference(f"plaquette, β = {beta}", command, lengths, "plaquette", value, error, source)
 
 
@@ -83,7 +83,7 @@ REFERENCES = [
         "keel-md run --potential yukawa --coupling 158 --screening 2 --cells 6 --cutoff 7.676"
         " --skin 1 --timestep 0.1 --damping 10 --equilibrate 10000 --sample-every 50"
         " --diffusion 300 --samples 4 --steps {n}",
-        {"f64": 30000, "df64": 20000},
+        {"f64": 100000, "df64": 100000},
         "diffusion",
         0.0090,
         0.0001,
@@ -98,7 +98,7 @@ REFERENCES = [
         "deconfinement β, N_t = 4",
         "keel-qcd scan --lattice 12,12,12,4 --betas 5.64,5.74 --points 2 --rounds 4 --length 2"
         " --trajectories {n}",
-        {"f64": 6000, "df64": 3000},
+        {"f64": 14000, "df64": 14000},
         "critical_beta",
         5.6908,
         0.0002,
