@@ -63,7 +63,7 @@ install:
 	@scripts/setup build
 	$(call build,build) --target installed_parts
 	DESTDIR="$(DESTDIR)" cmake --install build --prefix "$(PREFIX)"
-	@if [ -z "$(DESTDIR)" ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
+	@if [ -z "$(DESTDIR)" ] && [ "$$(id -u)" = 0 ] && [ "$(filter /usr /usr/local,$(PREFIX))" ]; then ldconfig; fi
 
 packages:
 	@scripts/setup packages

@@ -12,6 +12,8 @@ set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libvulkan1) # It is opened at run time, for 
 
 macro(add_package component name description)
   list(APPEND CPACK_COMPONENTS_ALL ${component})
+  install(FILES LICENSE DESTINATION share/doc/${name} RENAME copyright COMPONENT ${component}
+          EXCLUDE_FROM_ALL)
   string(TOUPPER ${component} upper)
   set(CPACK_DEBIAN_${upper}_PACKAGE_NAME ${name})
   set(CPACK_DEBIAN_${upper}_DESCRIPTION ${description})

@@ -35,7 +35,7 @@ typedef struct options {
     const char *path;
     limits wanted;
     char decimal_mark;
-    bool json, help, print_catalogue;
+    bool json, help, version, print_catalogue;
 } options;
 
 /* The catalogue's ways of writing a number hold here too, but for those that leave a doubt. */
@@ -73,17 +73,12 @@ static char parse_mark(const char *text) {
 
 static options parse_options(int argc, char **argv) {
     static const struct option FLAGS[] = {
-        {"budget", required_argument, NULL, 'b'},
-        {"power", required_argument, NULL, 'p'},
-        {"memory", required_argument, NULL, 'm'},
-        {"cards", required_argument, NULL, 'c'},
-        {"intensity", required_argument, NULL, 'i'},
-        {"top", required_argument, NULL, 't'},
-        {"decimal", required_argument, NULL, 'd'},
-        {"json", no_argument, NULL, 'j'},
-        {"print-catalogue", no_argument, NULL, 'P'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"budget", required_argument, NULL, 'b'},    {"power", required_argument, NULL, 'p'},
+        {"memory", required_argument, NULL, 'm'},    {"cards", required_argument, NULL, 'c'},
+        {"intensity", required_argument, NULL, 'i'}, {"top", required_argument, NULL, 't'},
+        {"decimal", required_argument, NULL, 'd'},   {"json", no_argument, NULL, 'j'},
+        {"print-catalogue", no_argument, NULL, 'P'}, {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},         {0},
     };
     options opts = {.wanted = {.budget = INFINITY,
                                .power_w = INFINITY,
@@ -102,6 +97,7 @@ static options parse_options(int argc, char **argv) {
         case 'd': opts.decimal_mark = parse_mark(optarg); break;
         case 'j': opts.json = true; break;
         case 'P': opts.print_catalogue = true; break;
+        case 'v': opts.version = true; break;
         case 'h': opts.help = true; break;
         default: fail(EXIT_BAD_USAGE, "see keel-plan --help");
         }
@@ -144,6 +140,8 @@ int main(int argc, char **argv) {
     options opts = parse_options(argc, argv);
     if (opts.help)
         fputs(USAGE, stdout);
+    else if (opts.version)
+        puts("keel-plan " KEEL_VERSION);
     else if (opts.print_catalogue)
         fwrite(SHIPPED, 1, sizeof SHIPPED, stdout);
     else

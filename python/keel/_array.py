@@ -116,10 +116,12 @@ class Array:
         target = _device.device(device)
         return self if target is self._device else upload(target, self.numpy(), self._layout)
 
-    def sum(self) -> Any:
+    def sum(self, axis: None = None, out: None = None) -> Any:  # np.sum passes those two.
         """Adds all its numbers in an order that only their count decides. Gives a NumPy scalar."""
         from ._reduce import reduce
 
+        if axis is not None or out is not None:
+            raise ValueError("a keel.Array sums only all its numbers; use a.numpy().sum")
         return reduce(self, None)
 
     def dot(self, other: Array) -> Any:

@@ -129,8 +129,10 @@ def bytes_of(data: Data) -> Data:
 def outline(shape: int | Sequence[int], dtype: DTypeLike) -> Data:
     """Zeros that take the memory of one element."""
     element = np.zeros((), dtype)
-    axes = shape if isinstance(shape, Iterable) else [shape]
-    return np.broadcast_to(element, (*map(operator.index, axes), *element.shape))
+    axes = [*map(operator.index, shape if isinstance(shape, Iterable) else [shape])]
+    if min(axes, default=0) < 0:
+        raise ValueError(f"the shape {shape} has a negative length")
+    return np.broadcast_to(element, (*axes, *element.shape))
 
 
 class Layout(NamedTuple):

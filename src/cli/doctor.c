@@ -183,7 +183,8 @@ static bool qualify_card(doctor *d, const char *id) {
     if (keel_device_qualify(id,
                             &KEEL_INIT(keel_qualify_options, .passed = report_step, .context = d),
                             &err) != KEEL_OK) {
-        doctor_say(d, PROBLEM, "self-test", "paste this whole report into a bug", "%s",
+        doctor_say(d, PROBLEM, "self-test",
+                   err.status == KEEL_NO_DEVICE ? NULL : "paste this whole report into a bug", "%s",
                    err.message);
         return false;
     }

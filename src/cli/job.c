@@ -3,7 +3,9 @@
 #include "cli/job.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/results.h"
@@ -266,6 +268,13 @@ void job_download(job *work) {
 
 /* ---- The job ---- */
 
+static void report_wild_access(UNUSED int number) {
+    static const char MESSAGE[] = "keel: error: a wild address ended the run, most likely a "
+                                  "kernel's; run it again with --check\n";
+    UNUSED ssize_t written = write(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1);
+    _exit(EXIT_DEVICE_ERROR);
+}
+
 job job_start(const options *opts, FILE *trace, reports *listener) {
     opener opening;
     opener_start(&opening, opts, trace, listener);
@@ -275,6 +284,8 @@ job job_start(const options *opts, FILE *trace, reports *listener) {
         check_pass(work.module, &work.args, &opts->passes[i]);
     results_plan(&work.args, opts);
     work.device = opener_finish(&opening, &work.info);
+    if (!strcmp(work.info.id, "cpu") && !opts->check) /* Its kernels share this process's memory. */
+        signal(SIGSEGV, report_wild_access);
     return work;
 }
 

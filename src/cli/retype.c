@@ -47,20 +47,25 @@ static retyping *as_buffer(const keel_parameter *declared, keel_scalar scalar) {
 }
 
 retyping *retype(const keel_parameter *declared, const char *name, const char **text,
-                 bool any_sign) {
+                 bool by_position) {
     const keel_type *type = declared->type;
     keel_scalar scalar = take_prefix(text);
+    bool may_point = declared->kind == KEEL_PARAMETER_BYTES && type->kind == KEEL_TYPE_SCALAR &&
+                     type->size_bytes == sizeof(uint64_t);
+    if (!scalar && may_point && by_position && type->scalar != KEEL_F64 && strpbrk(*text, ":,."))
+        fail(EXIT_BAD_INPUT,
+             "%s is a %s; if it is a pointer, start its value with a type, as in %s=f32:%s", name,
+             type->name, name, *text);
     if (!scalar) {
         bool is_unsigned = type->kind == KEEL_TYPE_SCALAR && type->scalar &&
                            scalar_describe(type->scalar)->kind == 'u';
-        return any_sign && is_unsigned && **text == '-'
+        return by_position && is_unsigned && **text == '-'
                    ? as_scalar(declared, scalar_find('i', type->size_bytes))
                    : NULL;
     }
 
     uint64_t scalar_bytes = scalar_describe(scalar)->size_bytes;
-    if (declared->kind == KEEL_PARAMETER_BYTES && type->kind == KEEL_TYPE_SCALAR &&
-        type->size_bytes == sizeof(uint64_t))
+    if (may_point)
         return as_buffer(declared, scalar);
     if (declared->kind <= KEEL_PARAMETER_UNIFORM)
         fail(EXIT_BAD_INPUT, "%s is declared as %s, so its value takes no type", name, type->name);

@@ -10,7 +10,7 @@ typedef struct retyping {
 } retyping;
 
 /* What the parameter becomes with this value, or NULL if it stays as declared. Moves `*text` past
- * a prefix. With `any_sign`, a negative number suits an unsigned type, as PTX declares C's int. The
- * caller frees the result. */
+ * a prefix. Only PTX's go `by_position`, and there a negative number suits an unsigned type, as PTX
+ * declares C's int. The caller frees the result. */
 retyping *retype(const keel_parameter *declared, const char *name, const char **text,
-                 bool any_sign);
+                 bool by_position);

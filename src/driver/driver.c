@@ -98,6 +98,7 @@ keel_status driver_thread_start(pthread_t *thread, void *(*run)(void *), void *c
                                 keel_error *err) {
     sigset_t all, before;
     sigfillset(&all);
+    sigdelset(&all, SIGSEGV); /* Blocked, it would end the program without its crash handler. */
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int code = pthread_create(thread, NULL, run, context);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -45,7 +45,8 @@ static keel_status read_group_size(const keel_launch *launch, uint32_t size[3], 
                          fixed[0], fixed[1], fixed[2]);
     memcpy(size, is_set(fixed) ? fixed : asked, sizeof asked);
     if (!size[0] || !size[1] || !size[2])
-        return error_set(err, KEEL_BAD_INPUT, "the kernel needs the launch to give a group_size");
+        return error_set(err, KEEL_BAD_INPUT,
+                         "the kernel needs the launch to give a group_size (in Python, block)");
     return launch_check_limits(launch->kernel, size, launch->shared_bytes, err);
 }
 

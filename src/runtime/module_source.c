@@ -129,7 +129,23 @@ static const language LANGUAGES[] = {
     {"WGSL", ".wgsl", NULL, read_wgsl, true, true},
 };
 
-static const language *language_of(const keel_source *source) {
+/* No WGSL starts so, and its errors would not say what is wrong. */
+static void refuse_other_languages(arena *mem, const keel_source *source) {
+    static const char CUDA[] = "CUDA or C; turn it into PTX with nvcc -ptx";
+    static const char *const OPENINGS[][2] = {
+        {"\177ELF", "a cubin or another ELF file; keel runs sources, and its own containers"},
+        {"#version", "GLSL; turn it into SPIR-V with glslangValidator -V"},
+        {"#include", CUDA},
+        {"extern", CUDA},
+        {"__", CUDA},
+        {"template", CUDA}};
+    size_t at = next_word(source, source_start(source), "//");
+    for (size_t i = 0; i < COUNT_OF(OPENINGS); i++)
+        if (has_at(source, at, OPENINGS[i][0]))
+            arena_fail(mem, KEEL_BAD_INPUT, "%s looks like %s", source->name, OPENINGS[i][1]);
+}
+
+static const language *language_of(arena *mem, const keel_source *source) {
     const char *ending = strrchr(source->name, '.');
     for (size_t i = 0; ending && i < COUNT_OF(LANGUAGES); i++)
         if (!strcasecmp(ending, LANGUAGES[i].ending))
@@ -137,6 +153,8 @@ static const language *language_of(const keel_source *source) {
     const language *found = LANGUAGES;
     while (found->recognise && !found->recognise(source))
         found++;
+    if (!found->recognise)
+        refuse_other_languages(mem, source);
     return found;
 }
 
@@ -146,7 +164,7 @@ ir_module *module_read_source(keel_module *module, const keel_source *source,
     if (source->size > MAX_SOURCE_BYTES)
         arena_fail(mem, KEEL_UNSUPPORTED, "%s: it has %zu bytes, and the limit is %d MiB",
                    source->name, source->size, MAX_SOURCE_BYTES >> 20);
-    const language *lang = language_of(source);
+    const language *lang = language_of(mem, source);
     if (options->helper_count && !lang->takes_helpers)
         arena_fail(mem, KEEL_BAD_INPUT, "%s is %s, which takes no helper files", source->name,
                    lang->name);

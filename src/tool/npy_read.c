@@ -246,7 +246,9 @@ static keel_status refuse(keel_error *err, const char *name, const char *problem
 static keel_status read_array(const char *name, uint8_t *data, size_t size, npy_array *out,
                               keel_error *err) {
     if (memcmp(data, NPY_MAGIC, MIN(size, MAGIC_BYTES)))
-        return refuse(err, name, "it is not a .npy file; the name of a raw file must end in .bin");
+        return refuse(err, name,
+                      "it is not a .npy file; save text or an .npz array with numpy.save, and end "
+                      "the name of raw bytes in .bin");
     int version = size > MAGIC_BYTES ? data[MAGIC_BYTES] : 1;
     if (version < 1 || version > 3)
         return refuse(err, name, "its .npy version is not 1, 2 or 3");

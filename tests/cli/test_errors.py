@@ -10,6 +10,10 @@ import pytest
 BAD_INPUT, BAD_USAGE, DEVICE_ERROR = 1, 2, 3
 
 RUN = "run examples/saxpy.wgsl --threads 4"
+STORE = """.version 8.0
+.target sm_90
+.address_size 64
+.visible .entry k(.param .u64 p) { .reg .b64 %a; ld.param.u64 %a, [p]; st.global.u32 [%a], 1; }"""
 SAXPY = f"{RUN} x=iota:4 y=iota:4 a=2"
 SIMULATED = f"{SAXPY} --device sim:sm_90 --save y=out.npy"
 
@@ -59,6 +63,10 @@ def test_a_source_error_shows_its_line(keel, statement, place):
         ("run examples/matmul.wgsl size.q=1", ["no field 'q'", "m, n, k"]),
         ("run examples/saxpy.wgsl x=1 y=1 a=1 --indirect a", ["three u32"]),
         ("run examples/saxpy.wgsl x=1 y=1 a=1 --groups 1,4000000000", ["4000000000"]),
+        ("run saxpy.cu", ["CUDA", "nvcc -ptx"]),
+        ("run saxpy.comp", ["GLSL", "glslangValidator"]),
+        ("run /bin/sh", ["ELF"]),
+        ("run store.ptx 0=iota:4 --block 1", ["pointer", "0=f32:iota:4"]),
         ("run absent.wgsl", ["absent.wgsl: No such file"]),
         ("run examples", ["Is a directory"]),
         ("run /dev/null", ["empty"]),
@@ -66,7 +74,15 @@ def test_a_source_error_shows_its_line(keel, statement, place):
     ],
 )
 def test_bad_input(keel, line, words):
+    (keel.folder / "saxpy.cu").write_text('// A kernel.\nextern "C" __global__ void k() {}')
+    (keel.folder / "saxpy.comp").write_text("#version 450\nvoid main() {}")
+    (keel.folder / "store.ptx").write_text(STORE)
     keel.fails(line, BAD_INPUT, *words)
+
+
+def test_a_wild_address_on_the_cpu(keel):
+    (keel.folder / "store.ptx").write_text(STORE)
+    assert "--check" in keel("run store.ptx 0=64 --block 1", status=3)[1]
 
 
 def test_a_huge_source(keel):

@@ -113,6 +113,12 @@ def test_sum_and_dot_are_accurate_and_the_same_on_each_device(device, dtype, cou
         np.testing.assert_allclose(results[0], expected, rtol=max(np.finfo(dtype).eps, 1e-14))
 
 
+def test_numpy_sums_on_the_device():
+    assert np.sum(keel.array(np.arange(5))) == 10
+    with pytest.raises(ValueError, match="only all"):
+        np.sum(keel.zeros((2, 2)), axis=0)
+
+
 def test_a_sum_of_many_launches_and_rounds(monkeypatch):
     monkeypatch.setattr("keel._reduce.MAX_TERMS", 10_000)
     monkeypatch.setattr("keel._reduce.MAX_GROUPS", 3)
