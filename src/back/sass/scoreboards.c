@@ -103,11 +103,17 @@ static void choose_boards(chooser *c) {
 
 /* ---- Placing waits ---- */
 
+/* An instruction with a counter for its sources and another for its result has read the sources
+ * once either has been waited for. */
+typedef struct board {
+    sass_set writes, reads;
+    sass_set unordered_reads; /* Those of `reads` that are not read in order. */
+    sass_set sole_reads;      /* Those of `reads` that no other counter tells of. */
+    sass_set implied_reads;   /* Among the `reads` of other counters. */
+} board;
+
 typedef struct in_flight {
-    struct {
-        sass_set writes, reads;
-        sass_set unordered_reads; /* Those of `reads` that are not read in order. */
-    } boards[SASS_SCOREBOARDS];
+    board boards[SASS_SCOREBOARDS];
 } in_flight;
 
 static bool merge(in_flight *to, const in_flight *from) {
@@ -116,8 +122,25 @@ static bool merge(in_flight *to, const in_flight *from) {
         grew |= sass_set_add(&to->boards[n].writes, &from->boards[n].writes);
         grew |= sass_set_add(&to->boards[n].reads, &from->boards[n].reads);
         grew |= sass_set_add(&to->boards[n].unordered_reads, &from->boards[n].unordered_reads);
+        grew |= sass_set_add(&to->boards[n].sole_reads, &from->boards[n].sole_reads);
+        grew |= sass_set_add(&to->boards[n].implied_reads, &from->boards[n].implied_reads);
     }
     return grew;
+}
+
+static void wait_for(in_flight *state, board *waited) {
+    bool implies_reads = sass_sets_meet(&waited->implied_reads, &waited->implied_reads);
+    *waited = (board){0};
+    if (!implies_reads)
+        return;
+    sass_set unfinished = {{0}};
+    for (unsigned n = 0; n < SASS_SCOREBOARDS; n++)
+        sass_set_add(&unfinished, &state->boards[n].implied_reads);
+    for (board *each = state->boards; each < state->boards + SASS_SCOREBOARDS; each++)
+        for (unsigned i = 0; i < SASS_SET_WORDS; i++) {
+            each->reads.words[i] &= unfinished.words[i] | each->sole_reads.words[i];
+            each->unordered_reads.words[i] &= each->reads.words[i];
+        }
 }
 
 static void step(in_flight *state, sass_instr *instr, const sass_footprint *own, bool in_order) {
@@ -125,23 +148,29 @@ static void step(in_flight *state, sass_instr *instr, const sass_footprint *own,
     bool drains = instr->op == SASS_CALL || instr->op == SASS_RET || instr->op == SASS_CCTL;
     sass_control *control = &instr->control;
     for (unsigned n = 0; n < SASS_SCOREBOARDS; n++) {
-        sass_set *writes = &state->boards[n].writes, *reads = &state->boards[n].reads;
-        sass_set *unordered = &state->boards[n].unordered_reads;
+        board *each = &state->boards[n];
+        const sass_set *writes = &each->writes, *reads = &each->reads;
         if (sass_sets_meet(writes, &own->reads) || sass_sets_meet(writes, &own->writes) ||
-            sass_sets_meet(in_order ? unordered : reads, &own->writes) ||
+            sass_sets_meet(in_order ? &each->unordered_reads : reads, &own->writes) ||
             (drains && (sass_sets_meet(writes, writes) || sass_sets_meet(reads, reads))))
             control->wait |= 1U << n;
         if (control->wait >> n & 1)
-            *writes = *reads = *unordered = (sass_set){{0}};
+            wait_for(state, each);
     }
 
-    uint8_t for_sources = control->read_barrier ? control->read_barrier : control->write_barrier;
-    if (control->write_barrier)
-        sass_set_add(&state->boards[control->write_barrier - 1].writes, &own->writes);
-    if (for_sources)
-        sass_set_add(&state->boards[for_sources - 1].reads, &own->late_reads);
-    if (for_sources && !in_order)
-        sass_set_add(&state->boards[for_sources - 1].unordered_reads, &own->late_reads);
+    board *for_result = control->write_barrier ? &state->boards[control->write_barrier - 1] : NULL;
+    board *for_sources =
+        control->read_barrier ? &state->boards[control->read_barrier - 1] : for_result;
+    if (!for_sources)
+        return;
+    sass_set_add(&for_sources->reads, &own->late_reads);
+    if (!in_order)
+        sass_set_add(&for_sources->unordered_reads, &own->late_reads);
+    if (for_result)
+        sass_set_add(&for_result->writes, &own->writes);
+    sass_set_add(for_result && for_result != for_sources ? &for_result->implied_reads
+                                                         : &for_sources->sole_reads,
+                 &own->late_reads);
 }
 
 static void place_waits(sass_listing *listing, const sass_footprint *footprints) {
