@@ -47,7 +47,7 @@ static ir_value *flushed_result(ir_builder *b, const ir_instr *instr, ir_value *
     bool narrows = instr->op == IR_FRESIZE && instr->type < instr->src[0]->type;
     if (instr->op != IR_FMUL && instr->op != IR_FFMA && !narrows)
         return result;
-    for (uint32_t i = 0; i < instr->src_count; i += 2)
+    for (uint32_t i = 0; i < instr->src_count; i += 2) /* One factor, and any addend. */
         x[i] = ir_op2(b, IR_FADD, x[i], x[i]);
     return zero_if(b, is_below(b, unflushed(b, instr, x), least_normal(b, instr->type, 2)), result);
 }

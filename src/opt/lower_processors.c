@@ -4,8 +4,10 @@
 
 static bool lower(ir_builder *b, ir_instr *instr, const opt_context *context) {
     (void)context;
-    return instr->op == IR_SYSTEM && instr->variant >= IR_PROCESSOR &&
-           opt_replace(instr, ir_const_u32(b, instr->variant >= IR_PROCESSOR_COUNT));
+    if (instr->op != IR_SYSTEM || instr->variant < IR_PROCESSOR)
+        return false;
+    bool is_count = instr->variant == IR_PROCESSOR_COUNT || instr->variant == IR_SLOT_COUNT;
+    return opt_replace(instr, ir_const_u32(b, is_count ? 1 : 0));
 }
 
 bool opt_lower_processors(ir_func *func, const opt_context *context) {

@@ -334,7 +334,12 @@ static void aim_at_least_normal(const variant *v, uint64_t *sources, uint64_t *s
     long double gap = ldexpl(random_next(seed) % 16, -4 - fraction_bits(v->type));
     long double aim = ldexpl(random_next(seed) % 2 ? 1 - gap : gap - 1, least_exponent(v->type));
     sources[1] = bits_of(v->type, ldexpl(random_next(seed) | 1ULL << 63, divides ? -62 : -66));
-    sources[2] = 0;
+    sources[2] =
+        v->op == IR_FFMA
+            ? bits_of(v->type,
+                      copysignl(ldexpl(random_next(seed) % 2 * 3, least_exponent(v->type)), aim))
+            : 0;
+    aim -= value_of(v->type, sources[2]);
     long double y = value_of(v->type, sources[1]);
     sources[0] = bits_of(v->source_types[0], divides ? aim * y : multiplies ? aim / y : aim);
 }

@@ -116,6 +116,11 @@ static uint32_t half(double x) {
               half(f32_from_bits((a & 0xffffff) | 0x37000000)))                                    \
     FLOAT_ROW("and.b16 %h1, %h1, 0x87ff; cvt.ftz.f32.f16 %r0, %h1;",                               \
               f32_to_bits(f16_from_bits(a & 0x87ff)))                                              \
+    /* Both products round up to the least normal, but with all its digits the low one does not.   \
+     */                                                                                            \
+    ROW("mov.b32 %r2, 0x3bfe3bff; and.b32 %r1, %r1, 0x80008000; or.b32 %r1, %r1, 0x04010400; "     \
+        "mul.rn.ftz.f16x2 %r0, %r1, %r2;",                                                         \
+        (a & 0x80008000) | 0x04000000)                                                             \
     FLOAT_ROW("cvt.rn.bf16.s32 %h0, %r1;" FROM_BF16, nearest_bf16(sa))                             \
     FLOAT_ROW("mul.rn.bf16 %h0, %h1, %h2;" FROM_BF16, nearest_bf16(bf16(a) * bf16(b)))             \
     FLOAT_ROW("fma.rn.bf16x2 %r0, %r1, %r2, %r3; mov.b32 {_, %h0}, %r0;" FROM_BF16,                \

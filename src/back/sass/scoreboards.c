@@ -104,7 +104,8 @@ static void choose_boards(chooser *c) {
 /* ---- Placing waits ---- */
 
 /* An instruction with a counter for its sources and another for its result has read the sources
- * once either has been waited for. */
+ * once either is waited for. So each pending read is among its own counter's `sole_reads`, or else
+ * among the `implied_reads` of the result's. */
 typedef struct board {
     sass_set writes, reads;
     sass_set unordered_reads; /* Those of `reads` that are not read in order. */

@@ -83,7 +83,7 @@ static ir_value *convert_one(ptx_compiler *c, ir_value *x, ptx_type from, ptx_ty
     x = ptx_widen(c, x, from);
     if (!is_float(to))
         return float_to_integer(c, x, to);
-    /* It flushes only f32, and every f16 is a normal one. */
+    /* It flushes only f32, in which no f16 is subnormal. */
     if (c->b.mode.flush && from == PTX_F32 && to != PTX_F32)
         x = ptx_op(c, IR_FMUL, x, ir_const_float(&c->b, IR_F32, 1));
     c->b.mode.flush &= to == PTX_F32 && from != PTX_F16;

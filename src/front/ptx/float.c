@@ -9,15 +9,16 @@
 /* Sets the builder's mode, and brings the sources into a type that the IR computes with. Returns
  * their number. */
 static uint32_t prepare(ptx_compiler *c, ir_value **x) {
-    c->b.mode = (ir_float_mode){.flush = ptx_has(c, MOD_FTZ) && c->instr->type == PTX_F32};
+    c->b.mode = (ir_float_mode){.flush = ptx_has(c, MOD_FTZ) &&
+                                         (c->instr->type == PTX_F32 || c->instr->type == PTX_F16)};
     uint32_t count = c->instr->operand_count - 1;
     for (uint32_t i = 1; i <= count; i++)
-        x[i] = ptx_flush(c, ptx_widen(c, x[i], c->instr->type));
+        x[i] = ptx_widen(c, x[i], c->instr->type);
     return count;
 }
 
 static ir_value *finish(ptx_compiler *c, ir_value *result) {
-    result = ptx_clamp_float(c, ptx_flush(c, result));
+    result = ptx_clamp_float(c, result);
     return c->instr->type == PTX_BF16 ? ptx_round_to_bf16(c, result, IR_TO_NEAREST) : result;
 }
 
@@ -29,7 +30,6 @@ static ir_value *arithmetic(ptx_compiler *c, ir_value **x) {
     bool is_bf16 = c->instr->type == PTX_BF16;
     if (is_bf16 && op == IR_FFMA)
         return finish(c, ptx_round_to_odd(c, op, x + 1, count));
-    c->b.mode.flush = ptx_has(c, MOD_FTZ) && x[1]->type != IR_F64;
     c->b.mode.rounding = ptx_rounding(c);
     c->b.mode.contract = op != IR_FFMA && !is_bf16 && ptx_choice(c, MOD_RN, MOD_RP) == MOD_COUNT;
     return finish(c, ir_emit(&c->b, op, x[1]->type, x + 1, count, 1)->results);

@@ -59,7 +59,7 @@ ir_value *ptx_flush(ptx_compiler *c, ir_value *x) {
 ir_value *ptx_clamp_float(ptx_compiler *c, ir_value *x) {
     if (!ptx_has(c, MOD_SAT) && !ptx_has(c, MOD_RELU))
         return x;
-    c->b.mode = (ir_float_mode){.flush = c->b.mode.flush};
+    c->b.mode = (ir_float_mode){.flush = c->b.mode.flush && x->type == IR_F32};
     ir_value *positive = ptx_op(c, IR_FMAX, x, ir_const(&c->b, x->type, 0));
     if (ptx_has(c, MOD_SAT))
         return ptx_op(c, IR_FMIN, positive, ir_const_float(&c->b, x->type, 1));
