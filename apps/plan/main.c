@@ -22,6 +22,7 @@ static const char USAGE[] =
     "  --decimal point|comma   the catalogue's decimal mark, if its numbers leave a doubt\n"
     "  --json                  print JSON\n"
     "  --print-catalogue       print the built-in catalogue, whose prices are examples, to edit\n"
+    "  --version               print the version\n"
     "\n"
     "example: keel-plan --budget 5000 --power 1500 --memory 48\n";
 

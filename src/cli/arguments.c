@@ -280,7 +280,11 @@ arguments arguments_parse(const keel_module *module, const keel_entry *first_ent
             to.owner->parameter = &to.owner->retyping->parameter;
             to = whole_place(to.owner);
         }
+        if (!to.owner->retyping && retype_may_point(to.owner->declared))
+            fail_remedy =
+                "for a pointer, start the value with a type, as in f32:iota:1024 or f32:in.npy";
         value from = value_parse(name, text, to.type);
+        fail_remedy = NULL;
         args.assignments[args.assignment_count++] = (assignment){to, from};
     }
     for (size_t i = 0; i < args.count; i++)

@@ -204,6 +204,21 @@ static uint32_t rounds_in_flight(const job *work) {
     return ROUNDS_IN_FLIGHT;
 }
 
+static void report_wild_access(UNUSED int number) {
+    static const char MESSAGE[] = "keel: error: a wild address ended the run, most likely a "
+                                  "kernel's; run it again with --check\n";
+    UNUSED ssize_t written = write(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1);
+    _exit(EXIT_DEVICE_ERROR);
+}
+
+/* The CPU's kernels share this process's memory, and pointers come among a launch's own bytes. */
+static bool may_crash(const job *work) {
+    bool is_unbounded = work->opts->unchecked;
+    for (size_t i = 0; i < work->args.count; i++)
+        is_unbounded |= work->args.items[i].declared->kind == KEEL_PARAMETER_BYTES;
+    return is_unbounded && !strcmp(work->info.id, "cpu");
+}
+
 bool job_finishes(const job *work, keel_list *list, uint32_t rounds) {
     keel_error err;
     keel_queue *queue;
@@ -216,6 +231,8 @@ bool job_finishes(const job *work, keel_list *list, uint32_t rounds) {
                                   .signal_count = 1);
     uint32_t ahead = rounds_in_flight(work);
     bool in_time = true;
+    struct sigaction catcher = {.sa_handler = report_wild_access}, usual;
+    sigaction(SIGSEGV, may_crash(work) ? &catcher : NULL, &usual);
     for (uint64_t done = 0; in_time && done < rounds; done++) {
         while (sent.value < MIN(done + ahead, rounds)) {
             sent.value++;
@@ -223,6 +240,7 @@ bool job_finishes(const job *work, keel_list *list, uint32_t rounds) {
         }
         in_time = wait_for((keel_point){fence, done + 1}, work->opts->timeout_ns);
     }
+    sigaction(SIGSEGV, &usual, NULL);
     keel_fence_release(fence);
     keel_queue_release(queue);
     return in_time;
@@ -268,13 +286,6 @@ void job_download(job *work) {
 
 /* ---- The job ---- */
 
-static void report_wild_access(UNUSED int number) {
-    static const char MESSAGE[] = "keel: error: a wild address ended the run, most likely a "
-                                  "kernel's; run it again with --check\n";
-    UNUSED ssize_t written = write(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1);
-    _exit(EXIT_DEVICE_ERROR);
-}
-
 job job_start(const options *opts, FILE *trace, reports *listener) {
     opener opening;
     opener_start(&opening, opts, trace, listener);
@@ -284,8 +295,6 @@ job job_start(const options *opts, FILE *trace, reports *listener) {
         check_pass(work.module, &work.args, &opts->passes[i]);
     results_plan(&work.args, opts);
     work.device = opener_finish(&opening, &work.info);
-    if (!strcmp(work.info.id, "cpu") && !opts->check) /* Its kernels share this process's memory. */
-        signal(SIGSEGV, report_wild_access);
     return work;
 }
 

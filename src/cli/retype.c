@@ -46,26 +46,25 @@ static retyping *as_buffer(const keel_parameter *declared, keel_scalar scalar) {
     return r;
 }
 
+bool retype_may_point(const keel_parameter *declared) {
+    return declared->kind == KEEL_PARAMETER_BYTES && declared->type->kind == KEEL_TYPE_SCALAR &&
+           declared->type->size_bytes == sizeof(uint64_t);
+}
+
 retyping *retype(const keel_parameter *declared, const char *name, const char **text,
-                 bool by_position) {
+                 bool any_sign) {
     const keel_type *type = declared->type;
     keel_scalar scalar = take_prefix(text);
-    bool may_point = declared->kind == KEEL_PARAMETER_BYTES && type->kind == KEEL_TYPE_SCALAR &&
-                     type->size_bytes == sizeof(uint64_t);
-    if (!scalar && may_point && by_position && type->scalar != KEEL_F64 && strpbrk(*text, ":,."))
-        fail(EXIT_BAD_INPUT,
-             "%s is a %s; if it is a pointer, start its value with a type, as in %s=f32:%s", name,
-             type->name, name, *text);
     if (!scalar) {
         bool is_unsigned = type->kind == KEEL_TYPE_SCALAR && type->scalar &&
                            scalar_describe(type->scalar)->kind == 'u';
-        return by_position && is_unsigned && **text == '-'
+        return any_sign && is_unsigned && **text == '-'
                    ? as_scalar(declared, scalar_find('i', type->size_bytes))
                    : NULL;
     }
 
     uint64_t scalar_bytes = scalar_describe(scalar)->size_bytes;
-    if (may_point)
+    if (retype_may_point(declared))
         return as_buffer(declared, scalar);
     if (declared->kind <= KEEL_PARAMETER_UNIFORM)
         fail(EXIT_BAD_INPUT, "%s is declared as %s, so its value takes no type", name, type->name);

@@ -10,7 +10,10 @@ typedef struct retyping {
 } retyping;
 
 /* What the parameter becomes with this value, or NULL if it stays as declared. Moves `*text` past
- * a prefix. Only PTX's go `by_position`, and there a negative number suits an unsigned type, as PTX
- * declares C's int. The caller frees the result. */
+ * a prefix. With `any_sign`, a negative number suits an unsigned type, as PTX declares C's int. The
+ * caller frees the result. */
 retyping *retype(const keel_parameter *declared, const char *name, const char **text,
-                 bool by_position);
+                 bool any_sign);
+
+/* Whether a type before its value makes it the address of a buffer. */
+bool retype_may_point(const keel_parameter *declared);

@@ -131,14 +131,15 @@ static const language LANGUAGES[] = {
 
 /* No WGSL starts so, and its errors would not say what is wrong. */
 static void refuse_other_languages(arena *mem, const keel_source *source) {
-    static const char CUDA[] = "CUDA or C; turn it into PTX with nvcc -ptx";
+    static const char C_FAMILY[] =
+        "CUDA or another kind of C; keel takes PTX, as from nvcc -ptx, or SPIR-V";
     static const char *const OPENINGS[][2] = {
         {"\177ELF", "a cubin or another ELF file; keel runs sources, and its own containers"},
         {"#version", "GLSL; turn it into SPIR-V with glslangValidator -V"},
-        {"#include", CUDA},
-        {"extern", CUDA},
-        {"__", CUDA},
-        {"template", CUDA}};
+        {"#", C_FAMILY},
+        {"extern", C_FAMILY},
+        {"__", C_FAMILY},
+        {"template", C_FAMILY}};
     size_t at = next_word(source, source_start(source), "//");
     for (size_t i = 0; i < COUNT_OF(OPENINGS); i++)
         if (has_at(source, at, OPENINGS[i][0]))

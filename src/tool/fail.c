@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+const char *fail_remedy;
+
 static void start_message(const char *format, va_list arguments) {
     fprintf(stderr, "%s: error: ", program_invocation_short_name);
     vfprintf(stderr, format, arguments);
@@ -20,6 +22,8 @@ void fail_start(const char *format, ...) {
 
 /* Not exit(): other threads may be opening a device, or running a kernel that never ends. */
 void fail_end(exit_status status) {
+    if (fail_remedy)
+        fprintf(stderr, "; %s", fail_remedy);
     fputc('\n', stderr);
     _exit(status);
 }

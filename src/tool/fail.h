@@ -17,6 +17,9 @@ _Noreturn void fail(exit_status status, const char *format, ...) PRINTF_LIKE(2);
 void fail_start(const char *format, ...) PRINTF_LIKE(1);
 _Noreturn void fail_end(exit_status status);
 
+/* While it is set, it ends each message. */
+extern const char *fail_remedy;
+
 /* Fails with the error's message unless `status` is KEEL_OK. */
 void must(keel_status status, const keel_error *err);
 
