@@ -77,7 +77,7 @@ typedef struct keel_device_info {
     bool lacks_persistence;
     bool only_by_name; /* "auto" and keel_route_choose pass it over. */
     uint32_t
-        processor_subgroups; /* The most that a multiprocessor holds. 0 but on NVIDIA's cards. */
+        processor_subgroups; /* The most that a multiprocessor holds. 0 except on NVIDIA's cards. */
 } keel_device_info;
 
 /* Calls `visit` for each device of this machine, cards that cannot be opened included. */

@@ -1,4 +1,4 @@
-/* Features and extensions. But for one, they are the same on every device. */
+/* Features and extensions. All but one are the same on every device. */
 #include "icd/features.h"
 
 /* Those that became core are here because clients ask for them by name. */

@@ -34,7 +34,8 @@ static keel_status add_device(VkInstance instance, const char *id, keel_error *e
     return KEEL_OK;
 }
 
-/* An installed driver meets every Vulkan program, and none of them asked for an untried path. */
+/* An installed driver meets every Vulkan program, and none of them asked to run work on an untried
+ * path. Opening a card submits none. */
 static void drop_if_untried(VkInstance instance) {
     VkPhysicalDevice last = &instance->devices[instance->device_count - 1];
     if (last->info.only_by_name && !getenv("VK_DRIVER_FILES") && !getenv("VK_ICD_FILENAMES")) {

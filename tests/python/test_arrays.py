@@ -113,6 +113,11 @@ def test_sum_and_dot_are_accurate_and_the_same_on_each_device(device, dtype, cou
         np.testing.assert_allclose(results[0], expected, rtol=max(np.finfo(dtype).eps, 1e-14))
 
 
+def test_a_negative_length_is_named():
+    with pytest.raises(ValueError, match="negative length"):
+        keel.zeros((2, -1))
+
+
 def test_numpy_sums_on_the_device():
     assert np.sum(keel.array(np.arange(5))) == 10
     with pytest.raises(ValueError, match="only all"):
