@@ -24,4 +24,4 @@ def test_a_row_is_judged_by_its_error(root, tmp_path, mean, error, status, cells
     process = subprocess.run(command, capture_output=True, text=True, check=False)
     assert process.returncode == status
     assert process.stdout.count(cells) == 2
-    assert "--beta 6.0 --trajectories 200 --precision df64`" in process.stdout
+    assert "--beta 6.0 --trajectories 500 --precision df64`" in process.stdout
