@@ -216,6 +216,7 @@ static ir_value *get_constant(reader *r, uint64_t number) {
     require(r, number <= r->constants.count);
     if (number == r->constants.count) {
         ir_type type = get_choice(r, IR_TYPE_WORDS);
+        require(r, type != IR_VOID);
         vec_push(r->scratch, &r->constants, ir_module_const(r->module, type, get(r)));
     }
     return r->constants.items[number];

@@ -122,6 +122,16 @@ TEST(the_first_release_stays_readable) {
     arena_free(&j.mem);
 }
 
+TEST(a_stored_constant_with_no_type_is_damage) {
+    job j = {0};
+    ir_module *module = parse(&j, "func @f(): i32 {\n ret i32 5\n}\n");
+    ir_module_const(module, IR_I32, 5)->type = IR_VOID;
+    text bytes = bytes_of(module);
+    assert_int_equal(attempt(&j, read_job, bytes.data, bytes.size), KEEL_BAD_INPUT);
+    assert_contains(j.err.message, "damaged");
+    arena_free(&j.mem);
+}
+
 TEST(floats_keep_every_bit) {
     static const ir_type TYPES[] = {IR_F16, IR_F32, IR_F64};
     uint64_t seed = 1;
@@ -324,6 +334,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(text_and_bytes_round_trip),
         cmocka_unit_test(the_first_release_stays_readable),
+        cmocka_unit_test(a_stored_constant_with_no_type_is_damage),
         cmocka_unit_test(floats_keep_every_bit),
         cmocka_unit_test(damaged_input_is_refused_or_valid),
         cmocka_unit_test(errors_show_their_place),
