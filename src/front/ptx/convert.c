@@ -51,12 +51,7 @@ static ir_value *to_float(ptx_compiler *c, ir_op op, ir_value *x, ptx_type to) {
     ir_type type = PTX_TYPES[to].held_as;
     if (ir_type_is_float(type)) {
         c->b.mode.rounding = ptx_rounding(c);
-        bool is_same = x->type == type && !c->b.mode.flush;
-        if (x->type == type && c->b.mode.flush)
-            x = ptx_op(c, IR_FMUL, x, ir_const_float(&c->b, type, 1));
-        else if (!is_same)
-            x = ir_convert(&c->b, op, type, x);
-        return ptx_clamp_float(c, x);
+        return ptx_clamp_float(c, x->type == type ? x : ir_convert(&c->b, op, type, x));
     }
     if (x->type == IR_F16)
         x = ir_convert(&c->b, op, IR_F32, x);
@@ -83,10 +78,10 @@ static ir_value *convert_one(ptx_compiler *c, ir_value *x, ptx_type from, ptx_ty
     x = ptx_widen(c, x, from);
     if (!is_float(to))
         return float_to_integer(c, x, to);
-    /* It flushes only f32, in which no f16 is subnormal. */
-    if (c->b.mode.flush && from == PTX_F32 && to != PTX_F32)
+    /* It flushes only f32: a source, or what an f64 narrows to. No f16 is subnormal as one. */
+    if (c->b.mode.flush && x->type == IR_F32)
         x = ptx_op(c, IR_FMUL, x, ir_const_float(&c->b, IR_F32, 1));
-    c->b.mode.flush &= to == PTX_F32 && from != PTX_F16;
+    c->b.mode.flush &= from == PTX_F64;
     ptx_modifier rounding = ptx_choice(c, MOD_RNI, MOD_RPI);
     if (rounding != MOD_COUNT)
         x = round_to_integer(c, x, rounding);
