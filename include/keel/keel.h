@@ -76,8 +76,8 @@ typedef struct keel_device_info {
     /* A card that the module sets up anew for each process. Only keel_device_each finds out. */
     bool lacks_persistence;
     bool only_by_name; /* "auto" and keel_route_choose pass it over. */
-    uint32_t
-        processor_subgroups; /* The most that a multiprocessor holds. 0 except on NVIDIA's cards. */
+    /* The most that a multiprocessor holds. 0 except on NVIDIA's cards. */
+    uint32_t processor_subgroups;
 } keel_device_info;
 
 /* Calls `visit` for each device of this machine, cards that cannot be opened included. */

@@ -222,8 +222,7 @@ typedef enum ir_system_value {
     /* Local addresses, multiples of 16, that ir_lower_memory lays variables out from. */
     IR_FRAME_BASE,   /* This call's frame_bytes. */
     IR_PRIVATE_BASE, /* The entry point's private_bytes. */
-    /* The multiprocessor that a subgroup runs on, its slot there, and how many there are of each.
-     */
+    /* The multiprocessor that a subgroup runs on, its slot there, and the count of each. */
     IR_PROCESSOR,
     IR_SLOT,
     IR_PROCESSOR_COUNT,

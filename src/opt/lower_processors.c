@@ -2,8 +2,7 @@
  * promises a subgroup its place to itself, or even that it stays there. */
 #include "opt/pass.h"
 
-static bool lower(ir_builder *b, ir_instr *instr, const opt_context *context) {
-    (void)context;
+static bool lower(ir_builder *b, ir_instr *instr, UNUSED const opt_context *context) {
     if (instr->op != IR_SYSTEM || instr->variant < IR_PROCESSOR)
         return false;
     bool is_count = instr->variant == IR_PROCESSOR_COUNT || instr->variant == IR_SLOT_COUNT;

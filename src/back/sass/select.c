@@ -4,7 +4,6 @@
 #include "back/sass/select.h"
 
 #include "hw/nv_chip.h"
-
 #include "isa/sass_abi.h"
 
 /* ---- What is native ---- */
